@@ -1,0 +1,1 @@
+"""The experiments, from a corpus to a run folder."""

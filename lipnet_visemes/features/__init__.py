@@ -1,0 +1,1 @@
+"""Transforms of feature sequences: PCA, z-scores, resampling and deltas."""

@@ -1,0 +1,1 @@
+"""Bytes to arrays and back: HTK, Kaldi, ARPA, tables and media."""

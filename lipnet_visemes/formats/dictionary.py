@@ -1,0 +1,29 @@
+"""Pronouncing dictionaries in the forms of HTK, BEEP, CMUdict and Kaldi."""
+
+import re
+from collections.abc import Container
+from pathlib import Path
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.htk import unquote
+from lipnet_visemes.formats.text import read_lines
+
+_NOT_A_PHONE = re.compile(r"\[.*\]|\d*\.\d+")  # HTK's output symbol, and a pronunciation's probability
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+
+
+def read_dictionary(path: Path, wanted: Container[str] | None = None) -> dict[str, list[tuple[str, ...]]]:
+    """Read lines of `word phone phone ...`, keeping only the `wanted` words if given. Words come in lower case."""
+    entries: dict[str, list[tuple[str, ...]]] = {}
+    for number, line in read_lines(path):
+        if line.startswith((";;;", "# ")) or line == "#":
+            continue
+        word, *fields = line.split(" #")[0].split()
+        word = unquote(_VARIANT.sub("", word) if word.endswith(")") else word).lower()
+        if wanted is not None and word not in wanted:
+            continue
+        phones = tuple(field for field in fields if not _NOT_A_PHONE.fullmatch(field))
+        if not phones:
+            raise InputError(f"{path}, line {number}: {word!r} has no phones; a line is a word, a space and its phones")
+        entries.setdefault(word, []).append(phones)
+    return entries

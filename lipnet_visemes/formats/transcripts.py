@@ -1,0 +1,34 @@
+"""Transcripts: lines of `id word word ...`, an MLF, or a CSV with `id` and `text`."""
+
+import unicodedata
+from pathlib import Path
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.htk import MLF_HEADER, read_mlf
+from lipnet_visemes.formats.tables import find_header, read_rows, read_table
+from lipnet_visemes.formats.text import read_keyed, read_lines
+
+_PUNCTUATION = '.,;:!?"“”„«»()…'
+_SENTENCE_MARKS = {"!enter", "!exit", "!sent_start", "!sent_end", "<s>", "</s>"}
+
+
+def to_words(text: str) -> tuple[str, ...]:
+    """Split typed text into lower-case words, without sentence marks or the punctuation around them."""
+    tokens = unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()
+    words = (token.strip(_PUNCTUATION) for token in tokens if token not in _SENTENCE_MARKS)
+    return tuple(word for word in words if word)
+
+
+def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
+    lines = read_lines(path)
+    if lines and lines[0][1] == MLF_HEADER:
+        return {key: to_words(" ".join(label.name for label in labels)) for key, labels in read_mlf(path).items()}
+    if path.suffix.lower() != ".csv" and find_header(read_rows(path)[:20], ["id", "text"]) is None:
+        return {key: to_words(text) for key, text in read_keyed(path).items()}
+    table = {}
+    for number, record in read_table(path, ["id", "text"]):
+        if not record["id"] or record["id"] in table:
+            cause = f"the id {record['id']!r} occurs twice" if record["id"] else "has no id"
+            raise InputError(f"{path}, line {number}: {cause}")
+        table[record["id"]] = to_words(record["text"])
+    return table

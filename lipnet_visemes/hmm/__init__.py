@@ -1,0 +1,1 @@
+"""The HMM/GMM: its parameters, forward-backward, estimation and decoding."""

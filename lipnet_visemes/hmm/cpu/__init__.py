@@ -1,0 +1,1 @@
+"""The Numba kernels. They release the GIL and are cached on disk."""

@@ -1,0 +1,97 @@
+"""The E-step: emissions, forward-backward and moments, one utterance at a time while it is in the cache."""
+
+import numpy as np
+
+from lipnet_visemes.hmm.cpu import emissions, simd
+from lipnet_visemes.hmm.cpu import forward_backward as recursion
+from lipnet_visemes.hmm.cpu.emissions import TILE, Gaussians
+from lipnet_visemes.hmm.cpu.simd import kernel
+from lipnet_visemes.language.graph import Graph
+
+_SMALLEST_POSTERIOR = 1e-6  # a frame that a Gaussian owns less of is left out of its moments
+
+
+@kernel
+def _own_densities(density: np.ndarray, label: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """The densities that these arcs use, and where each arc's row starts in a table of only those."""
+    place = np.full(len(density), -1)
+    used = np.empty(len(density), np.int64)
+    column = np.empty(len(label), np.uint64)
+    count = 0
+    for arc in range(len(label)):
+        own = density[label[arc]]
+        if place[own] < 0:
+            place[own], used[count] = count, own
+            count += 1
+        column[arc] = place[own] * stride
+    return used[:count], column
+
+
+@kernel
+def _add_moments(
+    frames: np.ndarray,
+    occupancy: np.ndarray,
+    shares: np.ndarray,
+    rows: np.ndarray,
+    first: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    width = frames.shape[1]
+    for density in range(len(occupancy)):
+        for t in range(len(frames)):
+            if occupancy[density, t] > _SMALLEST_POSTERIOR:
+                for row in range(first[density], first[density + 1]):
+                    posterior = np.float64(occupancy[density, t] * shares[t // TILE, row, t % TILE])
+                    if posterior > _SMALLEST_POSTERIOR:
+                        gaussian = np.uint64(rows[row])
+                        for i in range(width):
+                            x = np.float64(frames[t, i])
+                            moments[gaussian, i] += posterior * x
+                            moments[gaussian, np.uint64(width + i)] += posterior * x * x
+                        moments[gaussian, 2 * width] += posterior
+
+
+@kernel
+def accumulate(
+    graph: Graph,
+    frames: np.ndarray,
+    offsets: np.ndarray,
+    utterances: np.ndarray,
+    members: np.ndarray,
+    gaussians: Gaussians,
+    density: np.ndarray,
+    log_transitions: np.ndarray,
+    totals: np.ndarray,
+    moments: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Add `utterances` to the models that they are `members` of.
+
+    Fills `totals` (models, utterances), and adds to `counts` (models, transitions) and to `moments`, whose row for
+    each Gaussian is its posterior-weighted sums of x, x^2 and 1.
+    """
+    size = frames.shape[1] * TILE
+    for utterance in utterances:
+        own = frames[offsets[utterance] : offsets[utterance + 1]]
+        count = (len(own) + TILE - 1) // TILE
+        stride = count * TILE + 16  # rows a power of two apart would evict each other from the cache
+        tiles = simd.aligned(count * size).reshape(count, size)
+        for n in range(count):
+            emissions.transpose_tile(own, n * TILE, len(own), tiles[n])
+        arcs = recursion.acceptor(graph, utterance % len(graph.nodes))
+        alpha = np.empty((len(own) + 1, len(arcs.first) - 1))
+        for model in np.flatnonzero(members[:, utterance]):
+            used, column = _own_densities(density[model], arcs.label, stride)
+            rows, first = emissions.select(gaussians, model, used)
+            shares = simd.aligned(count * len(rows) * TILE).reshape(count, len(rows), TILE)
+            scores = simd.aligned(len(used) * stride)
+            for n in range(count):
+                emissions.score_components(gaussians, rows, tiles[n], shares[n].ravel())
+                emissions.mix_components(shares[n].ravel(), first, scores[n * TILE :], stride)
+            weights = recursion.arc_weights(graph, arcs, log_transitions[model], 1.0, 0.0)
+            totals[model, utterance] = recursion.forward(arcs, weights, scores, column, 1, alpha)
+            if totals[model, utterance] > -np.inf:
+                occupancy = np.zeros((len(used), stride), np.float32)
+                arc_counts = recursion.backward(arcs, weights, scores, column, 1, alpha, occupancy.ravel())
+                recursion.count_transitions(graph, arcs, arc_counts, counts[model])
+                _add_moments(own, occupancy, shares, rows, first, moments)

@@ -1,0 +1,137 @@
+"""The HMM/GMM."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lipnet_visemes import threads
+from lipnet_visemes.hmm.batch import Batch
+from lipnet_visemes.hmm.cpu import emissions
+from lipnet_visemes.hmm.forward_backward import forward_backward
+from lipnet_visemes.hmm.tying import Tying
+from lipnet_visemes.language.topology import Topology
+
+UNUSED = -1e30
+"""The logit of a component or transition that is switched off. It is finite so that no gradient is NaN."""
+
+_FRAMES_A_TASK = 4096
+
+
+class HMM(nn.Module):
+    """Several models over one topology, each with its own tying and its own mixtures of diagonal Gaussians.
+
+    Every parameter has the model as its first axis. There is room for `components` Gaussians in each density, so
+    mixing up changes no shape; at first, one is in use.
+
+    Attributes:
+        means, log_variances: (models, densities, components, dimensions).
+        weight_logits: (models, densities, components).
+        transition_logits: (models, transitions). Only those that `transition` points at matter.
+        density, transition: the tying tables, (models, states) and (models, transitions).
+        variance_floor: (models, dimensions).
+    """
+
+    density: Tensor
+    transition: Tensor
+    variance_floor: Tensor
+    _same_row: Tensor
+
+    def __init__(self, topology: Topology, tyings: Sequence[Tying], dimensions: int, components: int = 1) -> None:
+        super().__init__()
+        self.topology = topology
+        self.register_buffer("density", torch.from_numpy(np.stack([tying.density for tying in tyings])))
+        self.register_buffer("transition", torch.from_numpy(np.stack([tying.transition for tying in tyings])))
+        self.register_buffer("variance_floor", torch.zeros(len(tyings), dimensions))
+        self.register_buffer("_same_row", torch.from_numpy(_row_table(topology.rows)), persistent=False)
+        shape = len(tyings), int(self.density.max()) + 1, components
+        self.means = nn.Parameter(torch.zeros(*shape, dimensions))
+        self.log_variances = nn.Parameter(torch.zeros(*shape, dimensions))
+        self.weight_logits = nn.Parameter(torch.where(torch.arange(components) == 0, 0.0, UNUSED).repeat(*shape[:2], 1))
+        self.transition_logits = nn.Parameter(torch.tensor(topology.probabilities).log().float().repeat(shape[0], 1))
+
+    @property
+    def models(self) -> int:
+        return len(self.means)
+
+    @property
+    def in_use(self) -> Tensor:
+        """(models, densities, components) bool."""
+        return self.weight_logits > UNUSED / 2
+
+    @classmethod
+    def from_state(cls, topology: Topology, state: dict[str, Tensor]) -> "HMM":
+        """Rebuild a module from its `state_dict`."""
+        tyings = [Tying(a.numpy(), b.numpy()) for a, b in zip(state["density"], state["transition"], strict=True)]
+        hmm = cls(topology, tyings, state["means"].shape[3], state["means"].shape[2])
+        own = {name: state[name][:, : hmm.means.shape[1]] for name in ("means", "log_variances", "weight_logits")}
+        hmm.load_state_dict(state | own)
+        return hmm
+
+    def select(self, models: Sequence[int]) -> "HMM":
+        """A copy that holds only these models."""
+        return self.from_state(self.topology, {name: value[list(models)] for name, value in self.state_dict().items()})
+
+    def row_logsumexp(self, values: Tensor) -> Tensor:
+        """For each of (models, transitions), the log-sum over the transitions that leave the same state."""
+        return nn.functional.pad(values, (0, 1), value=-math.inf)[:, self._same_row].logsumexp(2)
+
+    def log_transitions(self) -> Tensor:
+        """(models, transitions) log-probabilities, with the tying applied."""
+        logits = self.transition_logits.gather(1, self.transition)
+        return logits - self.row_logsumexp(logits)
+
+    def _log_constants(self) -> Tensor:
+        normaliser = self.log_variances.sum(3) + self.means.shape[3] * math.log(2 * math.pi)
+        return self.weight_logits.log_softmax(2) - normaliser / 2
+
+    def _check(self, frames: Tensor) -> None:
+        if frames.ndim != 2 or frames.shape[1] != self.means.shape[3]:
+            raise ValueError(f"frames must be (frames, {self.means.shape[3]}), not {tuple(frames.shape)}")
+
+    @torch.no_grad()
+    def kernel_inputs(self, frames: Tensor) -> tuple[emissions.Gaussians, np.ndarray]:
+        """The mixtures and the frames as the CPU kernels read them."""
+        self._check(frames)
+        scale = np.exp(-0.5 * self.log_variances.detach().cpu().numpy()) * math.sqrt(0.5)
+        affine = np.stack([scale, -self.means.detach().cpu().numpy() * scale], axis=-1, dtype=np.float32)
+        constant = self._log_constants().float().flatten().cpu().numpy()
+        gaussians = emissions.Gaussians(affine.reshape(len(constant), -1, 2), constant, self.in_use.cpu().numpy())
+        return gaussians, np.ascontiguousarray(frames.detach().cpu().numpy(), np.float32)
+
+    def emissions(self, frames: Tensor) -> Tensor:
+        """(models, frames, densities) log-densities. Where no gradient is wanted, the faster CPU kernel runs."""
+        if torch.is_grad_enabled() or self.means.dtype != torch.float32 or frames.device.type != "cpu":
+            return self._product(frames)
+        gaussians, values = self.kernel_inputs(frames)
+        out = np.empty((self.models, len(values), self.means.shape[1]), np.float32)
+
+        def run(start: int) -> None:
+            emissions.score_frames(gaussians, values, start, min(start + _FRAMES_A_TASK, len(values)), out)
+
+        list(threads.spread(run, range(0, len(values), _FRAMES_A_TASK)))
+        return torch.from_numpy(out)
+
+    def _product(self, frames: Tensor) -> Tensor:
+        """Score every Gaussian of every model in one product with [x, x^2], about the frames' own mean."""
+        self._check(frames)
+        centre = frames.detach().to(self.means).mean(0)
+        x, means, precisions = frames.to(self.means) - centre, self.means - centre, (-self.log_variances).exp()
+        weights = torch.cat([means * precisions, -precisions / 2], 3).flatten(0, 2)
+        constants = (self._log_constants() - (means.square() * precisions).sum(3) / 2).flatten()
+        scores = torch.addmm(constants[:, None], weights, torch.cat([x, x.square()], 1).T)
+        return scores.view(*self.weight_logits.shape, -1).logsumexp(2).transpose(1, 2)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(models, utterances) log-likelihoods, differentiable in every parameter and in the frames."""
+        scores, density = self.emissions(batch.frames), self.density.cpu().numpy()
+        return forward_backward(scores, self.log_transitions(), density, batch.graph, batch.offsets)
+
+
+def _row_table(rows: np.ndarray) -> np.ndarray:
+    """For each transition, the transitions of its row, padded with one past the last. Rows are runs."""
+    starts, sizes = np.searchsorted(rows, rows), np.bincount(rows)[rows]
+    steps = np.arange(sizes.max())
+    return np.where(steps < sizes[:, None], starts[:, None] + steps, len(rows))

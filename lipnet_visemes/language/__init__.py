@@ -1,0 +1,1 @@
+"""Phones, lexicons, bigrams and the graphs compiled from them."""

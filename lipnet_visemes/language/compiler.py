@@ -1,0 +1,159 @@
+"""Compile transcripts and bigrams into graphs.
+
+Words lie between junctions, nodes that belong to no word: the gaps of a transcript, or a bigram's histories and its
+back-off state. Each word is compiled once into a piece with a way in and a way out. A graph is those pieces, with
+the arcs at their two ends copied for each junction that they touch, so its size is linear in the language model's.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.language.bigram import ENTER, EXIT, Bigram
+from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
+from lipnet_visemes.language.lexicon import Lexicon, Pronunciation
+from lipnet_visemes.language.phones import SIL, SP
+from lipnet_visemes.language.topology import Topology
+
+_IN, _OUT = -1, -2  # a piece's two ends; its own nodes count from zero
+
+
+class _Arc(NamedTuple):
+    source: int
+    target: int
+    label: int
+    transitions: tuple[int, ...]
+
+
+_Frontier = list[tuple[int, tuple[int, ...]]]  # nodes from which the next phone is reached, and by which transitions
+_Link = tuple[int, int, float]  # a word's place in the graph, a junction, and the language-model score between them
+
+
+class _Piece:
+    """One word's arcs: its pronunciations side by side, then a shared ending. A node is "just emitted this state"."""
+
+    def __init__(self, topology: Topology, variants: Sequence[Pronunciation], ending: Pronunciation) -> None:
+        self.topology = topology
+        self.arcs: list[_Arc] = []
+        self.nodes = 0
+        ends = [end for variant in variants for end in self._chain([(_IN, ())], variant)]
+        for node, leaving in self._chain(ends, ending):
+            entering = [arc for arc in self.arcs if arc.target == node]
+            self.arcs += [arc._replace(target=_OUT, transitions=arc.transitions + leaving) for arc in entering]
+
+    def _chain(self, frontier: _Frontier, phones: Pronunciation) -> _Frontier:
+        for phone in phones:
+            matrix = self.topology.matrices[phone]
+            before, frontier, base = frontier, [], self.nodes - 1
+            self.nodes += len(matrix) - 2
+            for i, j in np.argwhere(matrix).tolist():
+                step = self.topology.transition_id[phone, i, j]
+                for node, taken in before if i == 0 else [(base + i, ())]:
+                    if j == len(matrix) - 1:
+                        frontier.append((node, (*taken, step)))
+                    else:
+                        self.arcs.append(_Arc(node, base + j, self.topology.state_id[phone, j], (*taken, step)))
+        return frontier
+
+    def shortest(self) -> int:
+        """The fewest frames that lead through the piece."""
+        reached, frames = {_IN}, 0
+        while _OUT not in reached:
+            reached, frames = {arc.target for arc in self.arcs if arc.source in reached}, frames + 1
+        return frames
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay the ranges [start, start + count) end to end. Returns each element's range, and its value."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
+
+
+def _attach(place: np.ndarray, at_end: np.ndarray, links: list[_Link]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Copy each arc that is `at_end` once for each link of its place. Returns the arc, junction and score of each."""
+    linked, junction, score = np.array(sorted(links)).T
+    counts = np.bincount(linked.astype(int), minlength=place[-1] + 1)
+    arc, link = _ranges((np.cumsum(counts) - counts)[place] * at_end, np.where(at_end, counts[place], 1))
+    return arc, junction[link].astype(int), score[link] * at_end[arc]
+
+
+class Compiler:
+    """Builds graphs over one lexicon. Every word may end in `sp`, and every sentence starts and ends in `sil`.
+
+    A graph's word numbers index `words`, which is the sorted lexicon.
+    """
+
+    def __init__(self, topology: Topology, lexicon: Lexicon) -> None:
+        self.words = sorted(lexicon)
+        self._piece_of = {word: n for n, word in enumerate(self.words)}
+        self._piece_of[ENTER] = self._piece_of[EXIT] = len(self.words)
+        pieces = [_Piece(topology, lexicon[word], (SP,)) for word in self.words] + [_Piece(topology, [(SIL,)], ())]
+        self._shortest = [piece.shortest() for piece in pieces]
+        self._nodes = np.array([piece.nodes for piece in pieces])
+        self._sizes = np.array([len(piece.arcs) for piece in pieces])
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        source, target, label, steps = zip(*(arc for piece in pieces for arc in piece.arcs), strict=True)
+        self._source, self._target, self._label = np.array(source), np.array(target), np.array(label, np.uint32)
+        most = max(map(len, steps))
+        self._transitions = np.array([taken + (NONE,) * (most - len(taken)) for taken in steps], np.int32)
+
+    def _pieces(self, words: Sequence[str]) -> list[int]:
+        if unknown := [word for word in dict.fromkeys(words) if word not in self._piece_of]:
+            raise InputError(f"not in the lexicon: {listing(map(repr, unknown))}")
+        return [self._piece_of[word] for word in words]
+
+    def fewest_frames(self, words: Sequence[str]) -> int:
+        return sum(self._shortest[piece] for piece in self._pieces([ENTER, *words, EXIT]))
+
+    def transcript(self, words: Sequence[str]) -> Graph:
+        """The graph of exactly these words, in any of their pronunciations."""
+        junctions = [START, *range(2, len(words) + 3), FINAL]
+        entries = [(place, junction, 0.0) for place, junction in enumerate(junctions[:-1])]
+        exits = [(place, junction, 0.0) for place, junction in enumerate(junctions[1:])]
+        return self._assemble([ENTER, *words, EXIT], entries, exits, len(junctions))
+
+    def grammar(self, bigram: Bigram) -> Graph:
+        """The graph of all sentences. A word pair may take its own score or the back-off route, as in HVite."""
+        words = [ENTER, *(word for word in bigram.words if word in self._piece_of), EXIT]
+        place = {word: n for n, word in enumerate(words)}
+        history = {word: 2 + n for n, word in enumerate(words[:-1])}
+        backoff = 2 + len(history)
+        entries = [(place[ENTER], START, 0.0)]
+        exits = [(place[EXIT], FINAL, 0.0)]
+        for word, junction in history.items():
+            followers = bigram.bigrams.get(word, {}).items()
+            entries += [(place[w], junction, score) for w, score in followers if w in place and w != ENTER]
+            exits.append((place[word], junction, 0.0))
+            if word in bigram.backoffs:
+                exits.append((place[word], backoff, bigram.backoffs[word]))
+        entries += [(place[word], backoff, bigram.unigrams[word]) for word in words[1:]]
+        possible = [[link for link in links if link[2] > -np.inf] for links in (entries, exits)]
+        return self._assemble(words, possible[0], possible[1], backoff + 1)
+
+    def _assemble(self, words: Sequence[str], entries: list[_Link], exits: list[_Link], junctions: int) -> Graph:
+        pieces = np.array(self._pieces(words))
+        nodes = self._nodes[pieces]
+        first_node = junctions + np.cumsum(nodes) - nodes
+        place, arc = _ranges(self._starts[pieces], self._sizes[pieces])
+        kept, origin, lm = _attach(place, self._source[arc] == _IN, entries)
+        place, arc = place[kept], arc[kept]
+        kept, destination, lm_out = _attach(place, self._target[arc] == _OUT, exits)
+        target = self._target[arc[kept]]
+        target = np.where(target == _OUT, destination, first_node[place[kept]] + target)
+        order = np.argsort(target, kind="stable")
+        kept = kept[order]
+        place, arc = place[kept], arc[kept]
+        opens = self._source[arc] == _IN
+        return Graph(
+            source=np.where(opens, origin[kept], first_node[place] + self._source[arc]).astype(np.uint32),
+            target=target[order].astype(np.uint32),
+            label=self._label[arc],
+            word=np.where(opens & (pieces[place] < len(self.words)), pieces[place], NONE).astype(np.int32),
+            lm=(lm[kept] + lm_out[order]).astype(np.float32),
+            penalties=opens.astype(np.int8),
+            transitions=self._transitions[arc],
+            first_arc=np.array([0, len(arc)]),
+            nodes=np.array([junctions + nodes.sum()]),
+        )

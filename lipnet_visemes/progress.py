@@ -1,0 +1,32 @@
+"""Progress bars and messages, on standard error so that results can be piped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+Item = TypeVar("Item")
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+@contextmanager
+def bar(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show a bar, and give the function that moves it on by one. A job of one step gets no bar."""
+    columns = TextColumn("{task.description:<32}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, disable=total < 2, refresh_per_second=4, redirect_stdout=False) as bars:
+        task = bars.add_task(title, total=total)
+        yield lambda: bars.advance(task)
+
+
+def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+    with bar(title, total) as advance:
+        for item in items:
+            advance()
+            yield item

@@ -1,0 +1,1 @@
+"""A trained system from file to words: what a run saves and `transcribe` loads."""

@@ -1,0 +1,1 @@
+"""Figures, the page and the terminal table, drawn from a run folder alone."""

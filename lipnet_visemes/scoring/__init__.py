@@ -1,0 +1,1 @@
+"""Alignment of hypotheses with references, counts and confusions."""

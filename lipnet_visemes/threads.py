@@ -1,0 +1,46 @@
+"""Spread work that releases the GIL over the cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count() -> int:
+    """The number of threads to use: torch's, which follows the cores allowed and `OMP_NUM_THREADS`."""
+    import torch
+
+    return min(torch.get_num_threads(), os.cpu_count() or 1)
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `work(item)` in order. Only a few items run ahead of the reader, so memory stays bounded."""
+    workers = count()
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def spread_torch(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `spread`, for work made of small torch calls, which would only fight over the cores if each used them all."""
+    import torch
+
+    def alone(item: Item) -> Result:
+        torch.get_num_threads()  # a thread's first call resets its count, so let that happen first
+        torch.set_num_threads(1)
+        return work(item)
+
+    threads = torch.get_num_threads()
+    try:
+        yield from spread(alone, items)
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,1 @@
+"""Phoneme-to-viseme maps, their clustering and their homophenes."""

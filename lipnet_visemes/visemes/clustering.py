@@ -1,0 +1,53 @@
+"""Bear's clustering of confused phonemes into visemes."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from lipnet_visemes.language.phones import SIL, SILENCES, canonical, phone_class
+from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.visemes.maps import BEAR, GARBAGE, VisemeMap
+
+
+class Clustering(NamedTuple):
+    map: VisemeMap
+    linked: float  # the share of the pairs allowed to link that did; near 1, only vowels and consonants stay apart
+
+
+def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0) -> Clustering:
+    """Group phonemes that were all confused with each other (Bear and Harvey 2018, section 4).
+
+    Phonemes with only true positives come first, as visemes of their own, and those never output go to `gar`. Two
+    others are linked if either was taken for the other, unless one is a vowel and one a consonant (`mix` allows
+    that). The largest clique is removed until none is left; ties go to more confusions, and then to the names.
+
+    With `min_rate`, a link also needs the pair's confusions to be that share of the pair's occurrences.
+    """
+    labels = confusion.labels
+    between = confusion.matrix + confusion.matrix.T
+    np.fill_diagonal(between, 0)
+    said, output = confusion.table[:-1].sum(1), confusion.table[:, :-1].sum(0)
+    by_name = sorted(range(len(labels)), key=labels.__getitem__)
+    silent = [i for i in by_name if canonical(labels[i]) in SILENCES]
+    garbage = [i for i in by_name if i not in silent and not output[i]]
+    spoken = [i for i in by_name if i not in silent and output[i]]
+    alone = [i for i in spoken if confusion.matrix[i, i] and not between[i].any()]
+
+    links = nx.Graph()
+    links.add_nodes_from(i for i in spoken if i not in alone)
+    allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or phone_class(labels[i]) == phone_class(labels[j])]
+    links.add_edges_from((i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j]))
+    linked = links.number_of_edges() / max(len(allowed), 1)
+
+    def rank(clique: list[int]) -> tuple[int, float, list[str]]:
+        return -len(clique), -between[np.ix_(clique, clique)].sum(), sorted(labels[i] for i in clique)
+
+    groups = [[i] for i in alone]
+    while links:
+        groups.append(min(map(sorted, nx.find_cliques(links)), key=rank))
+        links.remove_nodes_from(groups[-1])
+    named = {f"v{n:02}": group for n, group in enumerate(groups, 1)} | {GARBAGE: garbage, SIL: silent}
+    visemes = {name: sorted(labels[i] for i in group) for name, group in named.items() if group}
+    return Clustering(VisemeMap(BEAR, visemes), linked)

@@ -1,0 +1,96 @@
+"""Phoneme-to-viseme maps: published ones, and users' files."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.tables import read_table
+from lipnet_visemes.language.lexicon import Lexicon, pronounce
+from lipnet_visemes.language.phones import SILENCES, canonical
+
+PHONEMES, BEAR = "phonemes", "bear"
+GARBAGE = "gar"
+_PUBLISHED = Path(__file__).with_name("published.csv")
+
+
+@dataclass(frozen=True)
+class VisemeMap:
+    name: str
+    visemes: dict[str, list[str]]  # each viseme's phonemes
+
+    @classmethod
+    def identity(cls, phones: Iterable[str]) -> "VisemeMap":
+        return cls(PHONEMES, {phone: [phone] for phone in phones})
+
+    @cached_property
+    def _viseme_of(self) -> dict[str, str]:
+        as_written = {phone: viseme for viseme, phones in self.visemes.items() for phone in phones}
+        return {canonical(phone): viseme for phone, viseme in as_written.items()} | as_written
+
+    def viseme(self, phone: str) -> str:
+        """A phoneme that the map leaves out belongs to `gar`."""
+        return self._viseme_of.get(phone, GARBAGE)
+
+    def left_out(self, phones: Iterable[str]) -> list[str]:
+        return [phone for phone in phones if phone not in self._viseme_of]
+
+    def over(self, phones: Sequence[str]) -> "VisemeMap":
+        """The same map, holding exactly these phonemes."""
+        visemes: dict[str, list[str]] = {viseme: [] for viseme in [*self.visemes, GARBAGE]}
+        for phone in phones:
+            visemes[self.viseme(phone)].append(phone)
+        return VisemeMap(self.name, {viseme: members for viseme, members in visemes.items() if members})
+
+    def translate(self, words: Iterable[str], lexicon: Lexicon) -> tuple[str, ...]:
+        """The words as visemes. A word that the lexicon lacks stays the one token that `pronounce` makes of it."""
+        return tuple(self.viseme(p) if word in lexicon else p for word in words for p in pronounce([word], lexicon))
+
+    def homophenes(self, lexicon: Lexicon) -> list[list[str]]:
+        """The groups of two or more words whose first pronunciations look the same."""
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for word in lexicon:
+            groups.setdefault(self.translate([word], lexicon), []).append(word)
+        return [words for words in groups.values() if len(words) > 1]
+
+    def rows(self) -> list[list[str]]:
+        return [["viseme", "phonemes"], *([viseme, " ".join(phones)] for viseme, phones in self.visemes.items())]
+
+
+def published_maps() -> dict[str, VisemeMap]:
+    maps: dict[str, VisemeMap] = {}
+    for _, row in read_table(_PUBLISHED, ["map", "viseme", "phonemes"]):
+        maps.setdefault(row["map"], VisemeMap(row["map"], {})).visemes[row["viseme"]] = row["phonemes"].split()
+    return maps
+
+
+def read_map(path: Path) -> VisemeMap:
+    """Read a CSV of `viseme,phonemes`. The map takes the file's name. A viseme may have several rows."""
+    visemes: dict[str, list[str]] = {}
+    owner: dict[str, str] = {}
+    for line, row in read_table(path, ["viseme", "phonemes"]):
+        viseme, phones = row["viseme"], re.findall(r"[^\s,;/]+", row["phonemes"])
+        if not (viseme and phones):
+            raise InputError(f"{path}, line {line}: needs both a viseme and its phonemes")
+        for phone in phones:
+            if owner.setdefault(phone, viseme) != viseme:
+                raise InputError(f"{path}, line {line}: {phone!r} is in both {owner[phone]!r} and {viseme!r}")
+            if canonical(phone) not in SILENCES:
+                visemes.setdefault(viseme, []).append(phone)
+    if not visemes:
+        raise InputError(f"{path}: has no visemes")
+    return VisemeMap(path.stem, visemes)
+
+
+def load_map(units: str) -> VisemeMap:
+    """A published map by its name, or a map file. A file never takes the name of a built-in map."""
+    published = published_maps()
+    if units.lower() in published:
+        return published[units.lower()]
+    if not Path(units).expanduser().is_file():
+        raise InputError(f"{units!r} is neither a map file nor a published map ({', '.join(published)})")
+    found = read_map(Path(units).expanduser())
+    taken = found.name.lower() in {PHONEMES, BEAR, "random", *published}
+    return VisemeMap(f"{found.name}-file", found.visemes) if taken else found

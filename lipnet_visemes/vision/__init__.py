@@ -1,0 +1,1 @@
+"""Lip landmarks, steadied mouth crops and the active appearance model."""
