@@ -1,6 +1,6 @@
 """The error that users' mistakes raise."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -12,3 +12,13 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}")
+
+
+def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not low <= value <= high:  # type: ignore[operator]
+        raise InputError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")

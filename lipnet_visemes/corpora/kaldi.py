@@ -1,0 +1,54 @@
+"""A Kaldi data folder: `feats.ark` or `feats.scp`, `text`, `utt2spk` and `frame_shift`."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lipnet_visemes.corpora.corpus import Corpus, Utterance, folder, own_test_list
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.formats.clips import Features
+from lipnet_visemes.formats.files import as_features
+from lipnet_visemes.formats.kaldi import read_ark, read_scp
+from lipnet_visemes.formats.text import read_keyed, read_text
+from lipnet_visemes.formats.transcripts import to_words
+
+_KALDI_RATE = 100.0
+
+
+def _frame_rate(path: Path) -> float:
+    text = read_text(path).strip()
+    try:
+        return round(1 / float(text), 3)
+    except (ValueError, ZeroDivisionError) as error:
+        raise InputError(f"{path}: must hold the seconds between frames, such as 0.04, not {text[:20]!r}") from error
+
+
+def _load(matrix: np.ndarray | None, source: Path, frame_rate: float) -> Features:
+    if matrix is None:
+        raise InputError(f"it has no features in {source}")
+    return as_features(matrix, frame_rate)
+
+
+def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
+    root = folder(root, "kaldi")
+    texts, speakers = read_keyed(root / "text"), read_keyed(root / "utt2spk")
+    if nameless := [name for name in texts if not speakers.get(name)]:
+        raise InputError(f"{root / 'utt2spk'}: has no speaker for {listing(nameless)}")
+    source = root / ("feats.scp" if (root / "feats.scp").is_file() else "feats.ark")
+    matrices: dict[str, np.ndarray] = {}
+    for name, matrix in (read_scp if source.suffix == ".scp" else read_ark)(source):
+        if matrices.setdefault(name, matrix) is not matrix:
+            raise InputError(f"{source}: the id {name!r} occurs twice")
+    notes = []
+    if untranscribed := [name for name in matrices if name not in texts]:
+        notes.append(f"Left out, since they have features but no line in `text`: {listing(untranscribed)}.")
+    if frame_rate is None and not (root / "frame_shift").is_file():
+        frame_rate = _KALDI_RATE
+        notes.append("There is no `frame_shift`, so Kaldi's 100 frames a second are assumed; see corpus.frame_rate.")
+    rate = float(frame_rate or _frame_rate(root / "frame_shift"))
+    utterances = [
+        Utterance(name, speakers[name], to_words(text), partial(_load, matrices.get(name), source, rate))
+        for name, text in texts.items()
+    ]
+    return Corpus("kaldi", utterances, test_list=own_test_list(root), notes=notes)

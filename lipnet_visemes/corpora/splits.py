@@ -1,0 +1,127 @@
+"""Choose the speakers and the test set, sample, and cut folds."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance, natural
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.formats.text import read_lines
+
+_TEST_SHARE = 5  # one utterance in so many, where nothing says which
+
+
+def shuffled(utterances: Iterable[Utterance], seed: int, purpose: str) -> list[Utterance]:
+    """A seeded order in which each utterance's rank depends on its id alone."""
+    return sorted(utterances, key=lambda u: hashlib.sha256(f"{seed} {purpose} {u.id}".encode()).digest())
+
+
+def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
+    groups: dict[str, list[Utterance]] = {}
+    for utterance in utterances:
+        groups.setdefault(utterance.speaker, []).append(utterance)
+    return {speaker: groups[speaker] for speaker in sorted(groups, key=natural)}
+
+
+def _speakers(wanted: object, corpus: Corpus, key: str) -> set[str]:
+    names = {str(name) for name in (wanted if isinstance(wanted, list | tuple) else [wanted])}
+    known = by_speaker(corpus.utterances)
+    if unknown := names - known.keys():
+        raise InputError(f"{key}: the corpus has no speaker {listing(sorted(unknown))}; it has {listing(known, 40)}")
+    return names
+
+
+def _listed(path: Path, corpus: Corpus) -> set[str]:
+    """The ids in a file. An id that the corpus lacks is a mistake, unless its speaker is absent too."""
+    ids, known = {line: number for number, line in read_lines(path)}, {u.id for u in corpus.utterances}
+    if not known & ids.keys():
+        raise InputError(f"{path}: none of its ids is in the corpus, whose ids are like {corpus.utterances[0].id!r}")
+    folded = {name.casefold(): name for name in known}
+    for name, number in ids.items():
+        first = name.replace(",", " ").replace(";", " ").strip('" ').split(" ")[0].casefold()
+        if name not in known and (meant := folded.get(first) or folded.get(Path(first).stem)):
+            raise InputError(f"{path}, line {number}: {name!r} is not an id; write {meant!r} alone on the line")
+    return set(ids)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which utterances take part, and which are the test set.
+
+    The test set is the utterances of `test_speakers`, or else those in the file `test`, or else the corpus's own, or
+    else a seeded fifth of each speaker's. Given both, `test` picks among the utterances of `test_speakers`.
+    """
+
+    speakers: Sequence[str] | None = None
+    test: str | Path | None = None
+    test_speakers: Sequence[str] | None = None
+    max_per_speaker: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_per_speaker is not None and not (isinstance(self.max_per_speaker, int) and self.max_per_speaker > 0):
+            raise InputError(f"corpus.max_per_speaker must be a positive whole number, not {self.max_per_speaker!r}")
+
+    def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
+        """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""
+        if twice := [name for name, n in Counter(u.id for u in corpus.utterances).items() if n > 1]:
+            raise InputError(f"the corpus has more than one utterance called {listing(twice)}")
+        held = _speakers(self.test_speakers, corpus, "corpus.test_speakers") if self.test_speakers else set()
+        chosen = _speakers(self.speakers, corpus, "corpus.speakers") | held if self.speakers else None
+        utterances = sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)
+        path = Path(str(self.test)).expanduser() if self.test else None if held else corpus.test_list
+        notes = []
+        if path:
+            test = _listed(path, corpus)
+            if absent := sorted(test - {u.id for u in corpus.utterances}):
+                notes.append(f"{len(absent)} ids in the test list are not in the corpus: {listing(absent, 5)}.")
+        elif not held and any(u.side == TEST for u in utterances):
+            test = {u.id for u in utterances if u.side == TEST}
+        elif not held:
+            groups = by_speaker(u for u in utterances if u.side != VALIDATION).values()
+            test = {u.id for u in [u for group in groups for u in shuffled(group, seed, "test")][::_TEST_SHARE]}
+            notes.append("No test set was given, so a seeded fifth of each speaker's utterances is used.")
+        if held:
+            utterances = [u for u in utterances if not path or u.speaker not in held or u.id in test]
+            test = {u.id for u in utterances if u.speaker in held}
+        sides = [TEST if u.id in test else VALIDATION if u.side == VALIDATION else TRAIN for u in utterances]
+        for side in TRAIN, TEST:
+            if side not in sides:
+                raise InputError(f"the split leaves nothing to {side} on; check corpus.test and corpus.test_speakers")
+        return [replace(u, side=side) for u, side in zip(utterances, sides, strict=True)], notes
+
+    def sample(
+        self, utterances: Sequence[Utterance], usable: Callable[[list[Utterance]], list[bool]], seed: int
+    ) -> list[Utterance]:
+        """Draw `max_per_speaker` usable utterances of each speaker, trying no more than it takes.
+
+        An unusable one is replaced from its own side, so the training set never depends on the test data.
+        """
+        kept = []
+        for group in by_speaker(utterances).values():
+            order = shuffled(group, seed, "sample")
+            for side, wanted in Counter(u.side for u in order[: self.max_per_speaker]).items():
+                queue = [u for u in order if u.side == side]
+                while wanted and queue:
+                    tried, queue = queue[:wanted], queue[wanted:]
+                    good = [u for u, fine in zip(tried, usable(tried), strict=True) if fine]
+                    kept += good
+                    wanted -= len(good)
+        return sorted(kept, key=lambda u: u.id)
+
+
+def cut_folds(utterances: Sequence[Utterance], folds: int, whole_speakers: bool, seed: int) -> list[set[str]]:
+    """Deal the ids into folds: whole speakers if asked and there are several, or else a share of each speaker.
+
+    The repetitions of a text are dealt in a row, so that they spread over the folds.
+    """
+    speakers = by_speaker(shuffled(utterances, seed, "folds"))
+    if whole_speakers and len(speakers) > 1:
+        hands = list(speakers.values())
+    else:
+        texts: dict[tuple[str, tuple[str, ...]], list[Utterance]] = {}
+        for utterance in (u for group in speakers.values() for u in group):
+            texts.setdefault((utterance.speaker, utterance.words), []).append(utterance)
+        hands = [[u] for repetitions in texts.values() for u in repetitions]
+    return [{u.id for hand in hands[n::folds] for u in hand} for n in range(min(folds, len(hands)))]

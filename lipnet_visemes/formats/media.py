@@ -1,0 +1,47 @@
+"""Video frames, through PyAV."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from lipnet_visemes.errors import InputError
+
+
+class Frame(NamedTuple):
+    image: np.ndarray  # (height, width, 3) uint8 RGB, upright
+    time: float  # seconds since the first frame
+
+
+def read_frames(path: Path) -> Iterator[Frame]:
+    """Decode a file's first video stream, one frame at a time. A damaged packet is passed over."""
+    shown, start, time = 0, None, 0.0
+    converter = VideoReformatter()
+    try:
+        # A playlist must not make FFmpeg open anything but files.
+        with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore") as file:
+            if not file.streams.video:
+                raise InputError(f"{path}: has no video stream")
+            stream = file.streams.video[0]
+            stream.thread_count = 1  # clips are decoded side by side
+            step = 1 / float(stream.guessed_rate or 25)
+            for packet in file.demux(stream):
+                try:
+                    frames = packet.decode()
+                except av.InvalidDataError:
+                    continue
+                for frame in frames:
+                    assert isinstance(frame, av.VideoFrame)
+                    stamp = frame.time or 0.0
+                    start = stamp if start is None else start
+                    time = stamp - start if not shown or stamp - start > time else time + step
+                    image = converter.reformat(frame, format="rgb24").to_ndarray()
+                    yield Frame(np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))), time)
+                    shown += 1
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error
+    if not shown:
+        raise InputError(f"{path}: cannot be read as a video: no frame could be decoded")

@@ -1,0 +1,68 @@
+"""From pictures of a mouth to a few numbers a frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.features.dct import low_frequencies
+from lipnet_visemes.features.pca import Pca, fit_pca
+from lipnet_visemes.formats.clips import Mouth
+from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
+from lipnet_visemes.store.files import Arrays, nest, unnest
+from lipnet_visemes.vision.aam import Aam
+
+
+def _grey(frames: np.ndarray) -> np.ndarray:
+    return frames.mean(3, np.float32)
+
+
+def _balanced(aam: Aam, mouth: Mouth) -> np.ndarray:
+    assert mouth.landmarks is not None
+    shape = aam.shape_parameters(mouth.landmarks) * shape_weight(aam)
+    return np.hstack([shape, aam.appearance_parameters(mouth.frames, mouth.landmarks)])
+
+
+def shape_weight(aam: Aam) -> float:
+    """The factor that gives the shape parameters as much variance as the appearance parameters."""
+    return float(np.sqrt(aam.appearance.variances.sum() / max(aam.shape.variances.sum(), 1e-20)))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    settings: FeatureSettings
+    aam: Aam | None = None
+    pca: Pca | None = None  # of the crop's pixels, or the second PCA of an AAM's parameters
+
+    @classmethod
+    def fit(cls, settings: FeatureSettings, sample: Mouth) -> "Encoder":
+        """Fit to a sample of frames from many clips."""
+        if settings.kind == "pca":
+            return cls(settings, pca=fit_pca(_grey(sample.frames).reshape(len(sample.frames), -1), settings.coefficients))
+        if settings.kind not in AAM_KINDS:
+            return cls(settings)
+        if sample.landmarks is None:
+            raise InputError(f"features={settings.kind} needs a face or landmarks; bare mouths take features=pca or dct")
+        aam = Aam.fit(sample.frames, sample.landmarks, settings.shape, settings.appearance)
+        combined = fit_pca(_balanced(aam, sample), settings.combined) if settings.kind == "combined" else None
+        return cls(settings, aam, combined)
+
+    def __call__(self, mouth: Mouth) -> np.ndarray:
+        """(frames, dimensions)."""
+        if self.aam is None:
+            grey = _grey(mouth.frames)
+            if self.pca is None:
+                return low_frequencies(grey, int(self.settings.coefficients))
+            return self.pca.project(grey.reshape(len(grey), -1))
+        both, shapes = _balanced(self.aam, mouth), len(self.aam.shape.modes)
+        if self.pca is not None:
+            return self.pca.project(both)
+        return {"aam": both, "shape": both[:, :shapes], "appearance": both[:, shapes:]}[self.settings.kind]
+
+    def arrays(self) -> Arrays:
+        return nest("aam", self.aam.arrays() if self.aam else {}) | nest("pca", self.pca._asdict() if self.pca else {})
+
+    @classmethod
+    def from_arrays(cls, settings: FeatureSettings, arrays: Arrays) -> "Encoder":
+        aam, pca = unnest("aam", arrays), unnest("pca", arrays)
+        return cls(settings, Aam.from_arrays(aam) if aam else None, Pca(**pca) if pca else None)

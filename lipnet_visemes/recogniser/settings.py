@@ -1,0 +1,36 @@
+"""What the front end computes."""
+
+from dataclasses import dataclass
+
+from lipnet_visemes.errors import check_choice, check_number
+
+AAM_KINDS = ("aam", "shape", "appearance", "combined")
+KINDS = ("auto", *AAM_KINDS, "pca", "dct", "stored")
+ZSCORES = ("global", "speaker", "utterance", "centred")
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """A size is a count of components, or below one, a share of the variance."""
+
+    kind: str = "auto"  # `aam` where there are landmarks, `pca` for bare mouths, and `stored` for features
+    shape: float = 13
+    appearance: float = 46
+    combined: float = 0.98  # the second PCA, of `combined`
+    coefficients: float = 30  # of `pca` and `dct`
+    zscore: str = "centred"  # `centred` removes each utterance's mean, and then takes global z-scores
+    frame_rate: float = 50  # slower data is upsampled to this
+    deltas: int = 2
+    delta_window: int = 2
+
+    def __post_init__(self) -> None:
+        check_choice("features.kind", self.kind, KINDS)
+        check_choice("features.zscore", self.zscore, ZSCORES)
+        for name in "shape", "appearance", "combined", "coefficients":
+            size = getattr(self, name)
+            is_share = isinstance(size, float) and 0 < size < 1 and (name, self.kind) != ("coefficients", "dct")
+            if not is_share:
+                check_number(f"features.{name}, unless it is a share below 1,", size, 1, 2000, whole=True)
+        check_number("features.frame_rate", self.frame_rate, 1, 1000)
+        check_number("features.deltas", self.deltas, 0, 4, whole=True)
+        check_number("features.delta_window", self.delta_window, 1, 50, whole=True)

@@ -1,0 +1,60 @@
+"""Costly results, kept under a hash of their inputs and settings."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from lipnet_visemes import __version__
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.store.files import Arrays, read_arrays, write_arrays
+
+
+def digest(*parts: object) -> str:
+    """Hash arrays, containers and plain values. A path stands for its file's content."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                hasher.update(hashlib.file_digest(file, "sha256").digest())
+        elif isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        elif isinstance(part, Mapping):
+            hasher.update(digest(*sorted(part.items())).encode())
+        elif isinstance(part, list | tuple):
+            hasher.update(digest(*part).encode())
+        else:
+            hasher.update(repr(part).encode())
+        hasher.update(b"\0")
+    return hasher.hexdigest()[:32]
+
+
+def default_folder() -> Path:
+    return platformdirs.user_cache_path("lipnet-visemes")
+
+
+class Cache:
+    """Entries are written atomically, so runs may share a cache. Any of it can be deleted at any time."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or default_folder()
+
+    def _path(self, kind: str, key: str) -> Path:
+        return self.folder / __version__ / kind / f"{key}.safetensors"
+
+    def get(self, kind: str, key: str) -> Arrays | None:
+        try:
+            return read_arrays(self._path(kind, key))
+        except InputError:
+            return None
+
+    def put(self, kind: str, key: str, arrays: Arrays) -> None:
+        write_arrays(self._path(kind, key), arrays)
+
+    def remember(self, kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        arrays = self.get(kind, key)
+        if arrays is None:
+            self.put(kind, key, arrays := compute())
+        return arrays

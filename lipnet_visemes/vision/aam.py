@@ -1,0 +1,96 @@
+"""The active appearance model: s = s0 + sum of p_i s_i, and A = A0 + sum of lambda_i A_i."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import Delaunay
+
+from lipnet_visemes.features.pca import Pca, fit_pca
+from lipnet_visemes.store.files import Arrays, nest, unnest
+from lipnet_visemes.vision.warp import barycentric, sample
+
+_REFERENCE_WIDTH = 48  # pixels
+_WIDEST_OPENINGS = 0.1  # the share of the frames whose mean is the reference shape
+_FRAMES_AT_ONCE = 500
+
+
+def procrustes(shapes: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Move, turn and scale (frames, points, 2) shapes into the tangent plane of a centred reference of norm one."""
+    z, target = shapes @ np.array([1, 1j]), reference @ np.array([1, 1j])
+    z = z - z.mean(1, keepdims=True)
+    overlap = z @ target.conj()
+    z = z / np.where(overlap == 0, 1, overlap)[:, None]
+    return np.stack([z.real, z.imag], axis=-1)
+
+
+def _mean_shape(shapes: np.ndarray) -> np.ndarray:
+    """Generalised Procrustes analysis, which settles in a few rounds."""
+    aligned = shapes - shapes.mean(1, keepdims=True)
+    for _ in range(5):
+        mean = aligned.mean(0) / np.linalg.norm(aligned.mean(0))
+        aligned = procrustes(shapes, mean)
+    return mean
+
+
+def _picture_size(shape: np.ndarray) -> tuple[int, int]:
+    width, height = np.ceil(shape.max(0)).astype(int).tolist()
+    return width + 1, height + 1
+
+
+def _textures(frames: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    parts = [slice(start, start + _FRAMES_AT_ONCE) for start in range(0, len(frames), _FRAMES_AT_ONCE)]
+    return np.concatenate([sample(frames[part], shapes[part], weights) for part in parts]).reshape(len(frames), -1)
+
+
+@dataclass
+class Aam:
+    """Appearance is read on an open reference mouth, so that the teeth and the tongue get pixels of their own."""
+
+    mean_shape: np.ndarray  # (points, 2), centred and of norm one
+    shape: Pca
+    reference: np.ndarray  # (points, 2), in the pixels of the shape-free picture
+    triangles: np.ndarray
+    appearance: Pca
+
+    def __post_init__(self) -> None:
+        self._mask, self._weights = barycentric(self.reference, self.triangles, _picture_size(self.reference))
+
+    @classmethod
+    def fit(cls, frames: np.ndarray, shapes: np.ndarray, shape_size: float, appearance_size: float) -> "Aam":
+        """Fit to (frames, height, width, channels) pictures and their (frames, points, 2) landmarks."""
+        mean_shape = _mean_shape(shapes)
+        aligned = procrustes(shapes, mean_shape)
+        height = np.ptp(aligned[..., 1], axis=1)
+        reference = aligned[height >= np.quantile(height, 1 - _WIDEST_OPENINGS)].mean(0)
+        reference = (reference - reference.min(0)) * _REFERENCE_WIDTH / np.ptp(reference, axis=0).max()
+        triangles = Delaunay(reference).simplices
+        _, weights = barycentric(reference, triangles, _picture_size(reference))
+        shape = fit_pca(aligned.reshape(len(aligned), -1), shape_size)
+        return cls(mean_shape, shape, reference, triangles, fit_pca(_textures(frames, shapes, weights), appearance_size))
+
+    def shape_parameters(self, shapes: np.ndarray) -> np.ndarray:
+        return self.shape.project(procrustes(shapes, self.mean_shape).reshape(len(shapes), -1))
+
+    def appearance_parameters(self, frames: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        return self.appearance.project(_textures(frames, shapes, self._weights))
+
+    def draw(self, shape: np.ndarray, appearance: np.ndarray, size: tuple[int, int] = (120, 90)) -> np.ndarray:
+        """The (height, width, channels) uint8 mouth that some leading parameters describe, on white."""
+        zoom = 0.75 * size[0] / np.ptp(self.mean_shape[:, 0])
+        points = self.shape.restore(shape).reshape(-1, 2) * zoom + np.array(size) / 2
+        texture = self.appearance.restore(appearance).reshape(len(self._weights), -1)
+        flat = np.tile(texture.mean(0), (*self._mask.shape, 1))
+        flat[self._mask] = texture
+        mask, weights = barycentric(points, self.triangles, size)
+        picture = np.full((*mask.shape, texture.shape[1]), 255, np.uint8)
+        picture[mask] = sample(flat[None], self.reference[None], weights)[0].clip(0, 255).round()
+        return picture
+
+    def arrays(self) -> Arrays:
+        mesh = {"mean_shape": self.mean_shape, "reference": self.reference, "triangles": self.triangles}
+        return mesh | nest("shape", self.shape._asdict()) | nest("appearance", self.appearance._asdict())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Aam":
+        shape, appearance = Pca(**unnest("shape", arrays)), Pca(**unnest("appearance", arrays))
+        return cls(arrays["mean_shape"], shape, arrays["reference"], arrays["triangles"], appearance)

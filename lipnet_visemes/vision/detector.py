@@ -1,0 +1,42 @@
+"""Find a face with MediaPipe's short-range BlazeFace, through OpenCV."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lipnet_visemes.vision.windows import Window, tilt
+
+_SIZE = 128
+_MARGIN = 1.5
+
+
+def _anchors() -> np.ndarray:
+    """The centre of each of the 896 boxes: two on each cell of a 16x16 grid, then six on each of an 8x8 one."""
+    grids = [(np.mgrid[:cells, :cells].reshape(2, -1).T[:, ::-1] + 0.5) * _SIZE / cells for cells in (16, 8)]
+    return np.concatenate([grids[0].repeat(2, axis=0), grids[1].repeat(6, axis=0)]) - 0.5
+
+
+class FaceDetector:
+    """Not safe to share between threads."""
+
+    def __init__(self, model: Path) -> None:
+        self._net = cv2.dnn.readNetFromTFLite(str(model))
+        self._anchors = _anchors()
+
+    def __call__(self, image: np.ndarray) -> Window | None:
+        """The window in which the face mesh should look for the largest face, if there is one."""
+        height, width = image.shape[:2]
+        whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height), 0.0)
+        picture = whole.cut(image, (_SIZE, _SIZE)).transpose(2, 0, 1)[None]
+        self._net.setInput(picture.astype(np.float32) / 127.5 - 1)
+        boxes, logits = self._net.forward(["regressors", "classificators"])
+        likely = logits.ravel() > 0
+        if not likely.any():
+            return None
+        points, anchors = boxes.reshape(-1, 8, 2)[likely], self._anchors[likely]  # centre, size, two eyes, four more
+        centres, sizes = points[:, 0] + anchors, points[:, 1].max(1)
+        same_face = np.linalg.norm(centres - centres[sizes.argmax()], axis=1) < sizes.max() / 3
+        x, y = whole.to_image(centres[same_face].mean(0), (_SIZE, _SIZE))
+        angle = tilt(points[same_face, 2].mean(0), points[same_face, 3].mean(0))
+        return Window(x, y, _MARGIN * sizes[same_face].mean() * whole.width / _SIZE, float(angle))

@@ -1,0 +1,31 @@
+"""Piecewise-affine warps between shapes with the same triangles."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+
+def barycentric(shape: np.ndarray, triangles: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Express the pixels of a (width, height) picture that lie inside a mesh as mixtures of its points.
+
+    Returns the (height, width) mask of those pixels and their (pixels, points) weights, so that `weights @ other`
+    is where each pixel goes when the mesh takes another shape.
+    """
+    pixels = np.concatenate([np.indices(size[::-1]).reshape(2, -1)[::-1], np.ones((1, size[0] * size[1]))])
+    corners = np.concatenate([shape[triangles].swapaxes(1, 2), np.ones((len(triangles), 1, 3))], axis=1)
+    solid = abs(np.linalg.det(corners)) > 1e-9
+    coordinates = np.linalg.inv(corners[solid]) @ pixels  # (triangles, 3, pixels)
+    depth = coordinates.min(1)
+    inside = np.flatnonzero(depth.max(0) >= -1e-9)
+    owner = depth.argmax(0)[inside]
+    weights = np.zeros((len(inside), len(shape)), np.float32)
+    np.put_along_axis(weights, triangles[solid][owner], coordinates[owner, :, inside], axis=1)
+    return np.isin(np.arange(pixels.shape[1]), inside).reshape(size[::-1]), weights
+
+
+def sample(frames: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(frames, pixels, channels): what lies under the mesh's pixels in each (height, width, channels) frame."""
+    images = torch.from_numpy(np.array(frames, np.float32)).permute(0, 3, 1, 2)
+    points = torch.from_numpy(np.array(shapes, np.float32)) * 2 / (torch.tensor(frames.shape[2:0:-1]) - 1) - 1
+    places = (torch.from_numpy(weights) @ points)[:, None]
+    return functional.grid_sample(images, places, padding_mode="border", align_corners=True)[:, :, 0].mT.numpy()
