@@ -1,0 +1,56 @@
+defaults:
+  - _self_
+  - experiment: visemes
+  - features: auto
+  - model: monophone
+  - training: em
+  - callbacks: default
+  - trainer: default
+  - corpus: demo # last, so that a corpus can adjust the rest
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+units: phonemes # a published map's name, a map file, or a list of these
+decoder: auto
+tracker: face_mesh
+out: null # runs/<corpus>-<hash of the settings>
+cache: null # the user's cache folder
+seed: 0
+
+corpus:
+  speakers: null
+  test: null # a file of test ids
+  test_speakers: null
+  max_per_speaker: null
+
+features:
+  _target_: lipnet_visemes.recogniser.settings.FeatureSettings
+  kind: auto
+  shape: 6 # sizes are counts, or shares of the variance such as 0.98
+  appearance: 24
+  surround: true
+  combined: 0.98
+  coefficients: 20
+  zscore: centred # global, speaker, utterance or centred
+  frame_rate: 50
+  deltas: 2
+  delta_window: 3
+
+language:
+  _target_: lipnet_visemes.language.language.LanguageSettings
+  lexicon: null # CMUdict
+  arpa: null # a bigram from the training text
+  grammar: auto # bigram or isolated
+
+validation:
+  _target_: lipnet_visemes.experiments.setup.Validation
+  folds: 5
+  enough_words: 1500
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  help:
+    app_name: lipnet-visemes train
+    header: "From a corpus to recognisers, a viseme map and a report. For example: corpus=grid corpus.root=DIR out=runs/grid"

@@ -1,6 +1,8 @@
 """The error that users' mistakes raise."""
 
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -22,3 +24,12 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not low <= value <= high:  # type: ignore[operator]
         raise InputError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a user's mistake, or a refusal of the file system, with one message and no traceback."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -17,10 +17,11 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def bar(title: str, total: int) -> Iterator[Callable[[], None]]:
+def bar(title: str, total: int, shown: bool = True) -> Iterator[Callable[[], None]]:
     """Show a bar, and give the function that moves it on by one. A job of one step gets no bar."""
     columns = TextColumn("{task.description:<32}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, disable=total < 2, refresh_per_second=4, redirect_stdout=False) as bars:
+    hidden = total < 2 or not shown
+    with Progress(*columns, console=console, disable=hidden, refresh_per_second=4, redirect_stdout=False) as bars:
         task = bars.add_task(title, total=total)
         yield lambda: bars.advance(task)
 

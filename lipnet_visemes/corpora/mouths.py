@@ -52,7 +52,9 @@ def render(poses: np.ndarray, face: Face, rng: np.random.Generator) -> Mouth:
     picture = face.skin + (face.lips - face.skin) * inside(*outer)
     picture += (mouth - picture) * inside(*inner)
     picture += 5 * rng.standard_normal((*picture.shape[:3], 1), np.float32)
-    contours = [np.stack([cx + a * np.cos(_ANGLES), cy + b * np.sin(_ANGLES)], axis=-1)[:, 0] for a, b in (outer, inner)]
+    contours = [
+        np.stack([cx + a * np.cos(_ANGLES), cy + b * np.sin(_ANGLES)], axis=-1)[:, 0] for a, b in (outer, inner)
+    ]
     landmarks = np.concatenate(contours, axis=1)
     landmarks += rng.normal(0, 0.15, landmarks.shape)
     return Mouth(picture.clip(0, 255).astype(np.uint8), FRAME_RATE, landmarks.astype(np.float32))

@@ -60,7 +60,9 @@ class Split:
     max_per_speaker: int | None = None
 
     def __post_init__(self) -> None:
-        if self.max_per_speaker is not None and not (isinstance(self.max_per_speaker, int) and self.max_per_speaker > 0):
+        if self.max_per_speaker is not None and not (
+            isinstance(self.max_per_speaker, int) and self.max_per_speaker > 0
+        ):
             raise InputError(f"corpus.max_per_speaker must be a positive whole number, not {self.max_per_speaker!r}")
 
     def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.text import read_lines
 
+_NEVER = -99.0  # the format's usual stand-in for the logarithm of zero
+
 
 class NGram(NamedTuple):
     words: tuple[str, ...]
@@ -33,7 +35,8 @@ def read_arpa(path: Path) -> list[NGram]:
                 score = backoff = math.nan
             if len(fields) <= order or not score + backoff < math.inf:
                 raise InputError(f"{path}, line {number}: expected a log probability, {order} words and a back-off")
-            grams.append(NGram(tuple(fields[1 : order + 1]), score * math.log(10), backoff * math.log(10)))
+            logs = (max(value, _NEVER) * math.log(10) for value in (score, backoff))
+            grams.append(NGram(tuple(fields[1 : order + 1]), *logs))
     if not grams:
         raise InputError(f"{path}: is not an ARPA file: it has no \\1-grams: section")
     if len(grams) != promised:

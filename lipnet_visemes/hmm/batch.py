@@ -39,6 +39,12 @@ class Batch:
         return np.ascontiguousarray(self.members, bool)
 
 
+def too_long(frames: int, nodes: int) -> InputError | None:
+    if frames * nodes <= MOST_CELLS:
+        return None
+    return InputError(f"{frames:,} frames times {nodes:,} graph nodes is over the limit of {MOST_CELLS:,}; split it up")
+
+
 def check_search(
     graph: Graph, offsets: np.ndarray, scores: Sequence[int], density: np.ndarray, log_transitions: np.ndarray
 ) -> None:
@@ -53,8 +59,9 @@ def check_search(
         raise ValueError(f"the tying and transitions do not fit scores of {models} models and {densities} densities")
     if graph.label.max() >= density.shape[1] or graph.transitions.max() >= log_transitions.shape[1]:
         raise ValueError("the graph was compiled for another topology")
-    if (cells := (lengths * graph.nodes).max(initial=0)) > MOST_CELLS:
-        raise InputError(f"an utterance needs {cells:,} frames times graph nodes, over the limit of {MOST_CELLS:,}")
+    largest = (lengths * graph.nodes).argmax()
+    if error := too_long(int(lengths[largest]), int(graph.nodes[largest % graph.acceptors])):
+        raise error
 
 
 def spans(lengths: Sequence[int], most_frames: int) -> Iterator[slice]:

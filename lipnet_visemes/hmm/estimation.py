@@ -14,6 +14,7 @@ from lipnet_visemes import threads
 from lipnet_visemes.hmm.batch import Batch, check_search
 from lipnet_visemes.hmm.cpu import statistics as kernels
 from lipnet_visemes.hmm.model import HMM, UNUSED
+from lipnet_visemes.language.phones import SIL, SP
 
 _LEAST_PROBABILITY = 1e-5  # of a transition or a mixture weight, so that EM never closes a path for good
 _LEAST_OCCUPANCY = 1e-3  # below this a Gaussian's moments are rounding error
@@ -78,6 +79,35 @@ def accumulate(hmm: HMM, batch: Batch) -> Statistics:
         counts += more_counts
     fits = np.isfinite(totals)
     return Statistics(moments.reshape(*gaussians.in_use.shape, -1), counts, totals.sum(1, where=fits), fits @ lengths)
+
+
+def expected_log_likelihood(hmm: HMM, statistics: Statistics) -> torch.Tensor:
+    """EM's auxiliary function, (models,).
+
+    At the parameters that gave the statistics, its gradient is that of the log-likelihood (Fisher's identity). This
+    is the gradient of `hmm(batch).sum(1)` without scoring the densities that an utterance does not use.
+    """
+    in_use = hmm.in_use
+    moments = torch.from_numpy(statistics.moments)[in_use]
+    first, second = moments[:, :-1].chunk(2, dim=1)
+    means, occupancy = hmm.means[in_use].double(), moments[:, -1]
+    spread = (second - 2 * means * first + means.square() * occupancy[:, None]) * (-hmm.log_variances[in_use]).exp()
+    gaussians = occupancy * hmm.log_constants()[in_use] - spread.sum(1) / 2
+    transitions = (torch.from_numpy(statistics.transitions) * hmm.log_transitions()).sum(1)
+    return transitions.index_add(0, in_use.nonzero()[:, 0], gaussians)
+
+
+def allow_pauses(hmm: HMM, allowed: bool) -> None:
+    """Switch `sp` and the jumps inside `sil` off, or on at their starting probabilities.
+
+    From a flat start they would soak up speech, so HTK's recipes add them after the first passes.
+    """
+    topology, logits = hmm.topology, hmm.transition_logits.detach().numpy()
+    for n, (phone, i, j) in enumerate(topology.transitions):
+        if (phone, i, j) == (SP, 0, 1) or (phone == SIL and j not in (i, i + 1)):
+            logits[:, n] = math.log(topology.probabilities[n]) if allowed else UNUSED
+        elif (phone, i) == (SP, 0):
+            logits[:, n] = math.log(topology.probabilities[n])
 
 
 def _sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:

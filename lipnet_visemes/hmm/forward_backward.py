@@ -61,5 +61,11 @@ def forward_backward(
         scale: the grammar scale.
         penalty: the score added for each word.
     """
-    search = np.ascontiguousarray(density, np.uint32), graph, np.asarray(offsets, np.int64), float(scale), float(penalty)
+    search = (
+        np.ascontiguousarray(density, np.uint32),
+        graph,
+        np.asarray(offsets, np.int64),
+        float(scale),
+        float(penalty),
+    )
     return _ForwardBackward.apply(scores, log_transitions, search)

@@ -74,16 +74,13 @@ class HMM(nn.Module):
         """A copy that holds only these models."""
         return self.from_state(self.topology, {name: value[list(models)] for name, value in self.state_dict().items()})
 
-    def row_logsumexp(self, values: Tensor) -> Tensor:
-        """For each of (models, transitions), the log-sum over the transitions that leave the same state."""
-        return nn.functional.pad(values, (0, 1), value=-math.inf)[:, self._same_row].logsumexp(2)
-
     def log_transitions(self) -> Tensor:
         """(models, transitions) log-probabilities, with the tying applied."""
         logits = self.transition_logits.gather(1, self.transition)
-        return logits - self.row_logsumexp(logits)
+        return logits - nn.functional.pad(logits, (0, 1), value=-math.inf)[:, self._same_row].logsumexp(2)
 
-    def _log_constants(self) -> Tensor:
+    def log_constants(self) -> Tensor:
+        """(models, densities, components): the log of each Gaussian's weight times its peak."""
         normaliser = self.log_variances.sum(3) + self.means.shape[3] * math.log(2 * math.pi)
         return self.weight_logits.log_softmax(2) - normaliser / 2
 
@@ -97,7 +94,7 @@ class HMM(nn.Module):
         self._check(frames)
         scale = np.exp(-0.5 * self.log_variances.detach().cpu().numpy()) * math.sqrt(0.5)
         affine = np.stack([scale, -self.means.detach().cpu().numpy() * scale], axis=-1, dtype=np.float32)
-        constant = self._log_constants().float().flatten().cpu().numpy()
+        constant = self.log_constants().float().flatten().cpu().numpy()
         gaussians = emissions.Gaussians(affine.reshape(len(constant), -1, 2), constant, self.in_use.cpu().numpy())
         return gaussians, np.ascontiguousarray(frames.detach().cpu().numpy(), np.float32)
 
@@ -120,7 +117,7 @@ class HMM(nn.Module):
         centre = frames.detach().to(self.means).mean(0)
         x, means, precisions = frames.to(self.means) - centre, self.means - centre, (-self.log_variances).exp()
         weights = torch.cat([means * precisions, -precisions / 2], 3).flatten(0, 2)
-        constants = (self._log_constants() - (means.square() * precisions).sum(3) / 2).flatten()
+        constants = (self.log_constants() - (means.square() * precisions).sum(3) / 2).flatten()
         scores = torch.addmm(constants[:, None], weights, torch.cat([x, x.square()], 1).T)
         return scores.view(*self.weight_logits.shape, -1).logsumexp(2).transpose(1, 2)
 

@@ -99,13 +99,20 @@ class Compiler:
         most = max(map(len, steps))
         self._transitions = np.array([taken + (NONE,) * (most - len(taken)) for taken in steps], np.int32)
 
+    def unknown(self, words: Sequence[str]) -> InputError | None:
+        missing = [repr(word) for word in dict.fromkeys(words) if word not in self._piece_of]
+        return InputError(f"unknown word: the lexicon lacks {listing(missing)}") if missing else None
+
     def _pieces(self, words: Sequence[str]) -> list[int]:
-        if unknown := [word for word in dict.fromkeys(words) if word not in self._piece_of]:
-            raise InputError(f"not in the lexicon: {listing(map(repr, unknown))}")
+        if error := self.unknown(words):
+            raise error
         return [self._piece_of[word] for word in words]
 
     def fewest_frames(self, words: Sequence[str]) -> int:
         return sum(self._shortest[piece] for piece in self._pieces([ENTER, *words, EXIT]))
+
+    def transcript_nodes(self, words: Sequence[str]) -> int:
+        return int(self._nodes[self._pieces([ENTER, *words, EXIT])].sum()) + len(words) + 3
 
     def transcript(self, words: Sequence[str]) -> Graph:
         """The graph of exactly these words, in any of their pronunciations."""
@@ -129,8 +136,7 @@ class Compiler:
             if word in bigram.backoffs:
                 exits.append((place[word], backoff, bigram.backoffs[word]))
         entries += [(place[word], backoff, bigram.unigrams[word]) for word in words[1:]]
-        possible = [[link for link in links if link[2] > -np.inf] for links in (entries, exits)]
-        return self._assemble(words, possible[0], possible[1], backoff + 1)
+        return self._assemble(words, entries, exits, backoff + 1)
 
     def _assemble(self, words: Sequence[str], entries: list[_Link], exits: list[_Link], junctions: int) -> Graph:
         pieces = np.array(self._pieces(words))

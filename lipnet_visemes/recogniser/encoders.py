@@ -12,15 +12,32 @@ from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
 from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.aam import Aam
 
+_RING_POINTS = 12
+
 
 def _grey(frames: np.ndarray) -> np.ndarray:
     return frames.mean(3, np.float32)
 
 
-def _balanced(aam: Aam, mouth: Mouth) -> np.ndarray:
-    assert mouth.landmarks is not None
-    shape = aam.shape_parameters(mouth.landmarks) * shape_weight(aam)
-    return np.hstack([shape, aam.appearance_parameters(mouth.frames, mouth.landmarks)])
+def _mesh(mouth: Mouth, settings: FeatureSettings) -> np.ndarray:
+    """The landmarks, and with `surround`, a ring of points fixed just inside the picture's edge.
+
+    The picture is steadied on the face, so the ring brings in the skin and the jaw, and keeps the lips' size and
+    place, which Procrustes alignment of the lips alone would remove.
+    """
+    if mouth.landmarks is None:
+        raise InputError(f"features={settings.kind} needs a face or landmarks; bare mouths take features=pca or dct")
+    if not settings.surround:
+        return mouth.landmarks
+    angles = np.linspace(0, 2 * np.pi, _RING_POINTS, endpoint=False)
+    ring = (
+        (1 + 0.98 * np.column_stack([np.cos(angles), np.sin(angles)])) * (np.array(mouth.frames.shape[2:0:-1]) - 1) / 2
+    )
+    return np.concatenate([mouth.landmarks, np.tile(ring, (len(mouth.frames), 1, 1))], axis=1, dtype=np.float32)
+
+
+def _balanced(aam: Aam, frames: np.ndarray, mesh: np.ndarray) -> np.ndarray:
+    return np.hstack([aam.shape_parameters(mesh) * shape_weight(aam), aam.appearance_parameters(frames, mesh)])
 
 
 def shape_weight(aam: Aam) -> float:
@@ -38,13 +55,16 @@ class Encoder:
     def fit(cls, settings: FeatureSettings, sample: Mouth) -> "Encoder":
         """Fit to a sample of frames from many clips."""
         if settings.kind == "pca":
-            return cls(settings, pca=fit_pca(_grey(sample.frames).reshape(len(sample.frames), -1), settings.coefficients))
+            return cls(
+                settings, pca=fit_pca(_grey(sample.frames).reshape(len(sample.frames), -1), settings.coefficients)
+            )
         if settings.kind not in AAM_KINDS:
             return cls(settings)
-        if sample.landmarks is None:
-            raise InputError(f"features={settings.kind} needs a face or landmarks; bare mouths take features=pca or dct")
-        aam = Aam.fit(sample.frames, sample.landmarks, settings.shape, settings.appearance)
-        combined = fit_pca(_balanced(aam, sample), settings.combined) if settings.kind == "combined" else None
+        mesh = _mesh(sample, settings)
+        aam = Aam.fit(sample.frames, mesh, settings.shape, settings.appearance)
+        combined = (
+            fit_pca(_balanced(aam, sample.frames, mesh), settings.combined) if settings.kind == "combined" else None
+        )
         return cls(settings, aam, combined)
 
     def __call__(self, mouth: Mouth) -> np.ndarray:
@@ -54,7 +74,7 @@ class Encoder:
             if self.pca is None:
                 return low_frequencies(grey, int(self.settings.coefficients))
             return self.pca.project(grey.reshape(len(grey), -1))
-        both, shapes = _balanced(self.aam, mouth), len(self.aam.shape.modes)
+        both, shapes = _balanced(self.aam, mouth.frames, _mesh(mouth, self.settings)), len(self.aam.shape.modes)
         if self.pca is not None:
             return self.pca.project(both)
         return {"aam": both, "shape": both[:, :shapes], "appearance": both[:, shapes:]}[self.settings.kind]

@@ -12,7 +12,7 @@ from lipnet_visemes.features.dynamics import dynamics
 from lipnet_visemes.features.zscore import ZScore
 from lipnet_visemes.formats.clips import Features, Mouth
 from lipnet_visemes.recogniser.encoders import Encoder
-from lipnet_visemes.recogniser.recordings import Recording
+from lipnet_visemes.recogniser.recordings import Recording, usual_rate
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.store.cache import Cache, digest
 from lipnet_visemes.store.files import nest, read_arrays, read_json, unnest, write_arrays, write_json
@@ -48,7 +48,7 @@ def _sample(recordings: Sequence[Recording]) -> Mouth:
 
 def _encode(encoder: Encoder, recordings: Sequence[Recording], cache: Cache) -> list[Features]:
     """Static features. Those of videos are cached, since it takes decoding to get them."""
-    identity = digest(encoder.settings.kind, encoder.settings.coefficients, encoder.arrays())
+    identity = digest(encoder.settings.of_encoder(), encoder.arrays())
 
     def compute(recording: Recording) -> np.ndarray:
         clip = recording.load()
@@ -79,7 +79,7 @@ class FrontEnd:
 
     @property
     def frame_rate(self) -> float:
-        return max(float(self.settings.frame_rate), self.source_rate)
+        return self.settings.rate_for(self.source_rate)
 
     @classmethod
     def fit(
@@ -89,24 +89,21 @@ class FrontEnd:
         settings = _resolve(settings, recordings[0])
         encoder = Encoder(settings)
         if settings.kind not in ("stored", "dct"):
-            sizes = settings.kind, settings.shape, settings.appearance, settings.combined, settings.coefficients
-            key = digest(sizes, [recording.digest for recording in recordings])
+            key = digest(settings.of_encoder(), [recording.digest for recording in recordings])
             arrays = cache.remember("encoders", key, lambda: Encoder.fit(settings, _sample(recordings)).arrays())
             encoder = Encoder.from_arrays(settings, arrays)
-        rate = float(np.quantile([recording.frame_rate for recording in recordings], 0.5, method="lower"))
-        front_end = cls(encoder, recordings[0].form, rate, {})
+        front_end = cls(encoder, recordings[0].form, usual_rate(recordings), {})
         frames, zscores = front_end._finish(_encode(encoder, recordings, cache), speakers)
         return replace(front_end, zscores=zscores), frames
 
     def __call__(self, recordings: Sequence[Recording], speakers: Sequence[str], cache: Cache) -> list[np.ndarray]:
         """Each recording's (frames, dimensions). A new speaker's z-scores come from that speaker's recordings."""
-        for recording in recordings:
-            self.check(recording)
+        if error := next(filter(None, map(self.objection, recordings)), None):
+            raise error
         return self._finish(_encode(self.encoder, recordings, cache), speakers)[0]
 
-    def check(self, recording: Recording) -> None:
-        if recording.form != self.form:
-            raise InputError(f"it holds {recording.form}, but the training data is {self.form}")
+    def objection(self, recording: Recording) -> InputError | None:
+        return recording.unlike(self.form)
 
     def _finish(self, clips: list[Features], speakers: Sequence[str]) -> tuple[list[np.ndarray], dict[str, ZScore]]:
         """Z-scores, resampling and deltas. Z-scores that the front end lacks are fitted, and returned."""

@@ -1,5 +1,6 @@
 """Open utterances: check stored data, and track the lips in videos."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -37,6 +38,13 @@ class Recording:
     @property
     def faceless(self) -> int:
         return 0 if self.track is None else int((~self.track.found).sum())
+
+    def unlike(self, form: str) -> InputError | None:
+        return None if self.form == form else InputError(f"it holds {self.form}, but the training data is {form}")
+
+
+def usual_rate(recordings: Sequence[Recording]) -> float:
+    return float(statistics.median_low(recording.frame_rate for recording in recordings))
 
 
 def _check(values: np.ndarray, name: str) -> None:
@@ -104,7 +112,9 @@ class Opener:
         looks = list(progress.track(threads.spread(self._look, loads), f"Reading {title}", len(loads)))
         opened = {n: look for n, look in enumerate(looks) if not isinstance(look, tuple)}
         if videos := {n: look for n, look in enumerate(looks) if isinstance(look, tuple)}:
-            tracks = progress.track(self._track([path for path, _ in videos.values()]), f"Tracking {title}", len(videos))
+            tracks = progress.track(
+                self._track([path for path, _ in videos.values()]), f"Tracking {title}", len(videos)
+            )
             for (n, (path, key)), track in zip(videos.items(), tracks, strict=True):
                 if isinstance(track, Track):
                     self.cache.put("landmarks", key, track._asdict())

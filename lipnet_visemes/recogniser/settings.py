@@ -14,14 +14,15 @@ class FeatureSettings:
     """A size is a count of components, or below one, a share of the variance."""
 
     kind: str = "auto"  # `aam` where there are landmarks, `pca` for bare mouths, and `stored` for features
-    shape: float = 13
-    appearance: float = 46
+    shape: float = 6
+    appearance: float = 24
+    surround: bool = True  # the AAM takes in the skin around the lips
     combined: float = 0.98  # the second PCA, of `combined`
-    coefficients: float = 30  # of `pca` and `dct`
+    coefficients: float = 20  # of `pca` and `dct`
     zscore: str = "centred"  # `centred` removes each utterance's mean, and then takes global z-scores
     frame_rate: float = 50  # slower data is upsampled to this
     deltas: int = 2
-    delta_window: int = 2
+    delta_window: int = 3
 
     def __post_init__(self) -> None:
         check_choice("features.kind", self.kind, KINDS)
@@ -34,3 +35,10 @@ class FeatureSettings:
         check_number("features.frame_rate", self.frame_rate, 1, 1000)
         check_number("features.deltas", self.deltas, 0, 4, whole=True)
         check_number("features.delta_window", self.delta_window, 1, 50, whole=True)
+
+    def of_encoder(self) -> tuple[object, ...]:
+        """The settings that static features depend on, for cache keys."""
+        return self.kind, self.shape, self.appearance, self.surround, self.combined, self.coefficients
+
+    def rate_for(self, source_rate: float) -> float:
+        return float(max(self.frame_rate, source_rate))

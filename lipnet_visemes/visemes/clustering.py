@@ -38,7 +38,9 @@ def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0) -> C
     links = nx.Graph()
     links.add_nodes_from(i for i in spoken if i not in alone)
     allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or phone_class(labels[i]) == phone_class(labels[j])]
-    links.add_edges_from((i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j]))
+    links.add_edges_from(
+        (i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j])
+    )
     linked = links.number_of_edges() / max(len(allowed), 1)
 
     def rank(clique: list[int]) -> tuple[int, float, list[str]]:

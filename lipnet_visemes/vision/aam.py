@@ -9,8 +9,7 @@ from lipnet_visemes.features.pca import Pca, fit_pca
 from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.warp import barycentric, sample
 
-_REFERENCE_WIDTH = 48  # pixels
-_WIDEST_OPENINGS = 0.1  # the share of the frames whose mean is the reference shape
+_REFERENCE_WIDTH = 56  # pixels
 _FRAMES_AT_ONCE = 500
 
 
@@ -44,7 +43,7 @@ def _textures(frames: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np
 
 @dataclass
 class Aam:
-    """Appearance is read on an open reference mouth, so that the teeth and the tongue get pixels of their own."""
+    """Appearance is read on the mean shape, through a piecewise-affine warp."""
 
     mean_shape: np.ndarray  # (points, 2), centred and of norm one
     shape: Pca
@@ -60,13 +59,13 @@ class Aam:
         """Fit to (frames, height, width, channels) pictures and their (frames, points, 2) landmarks."""
         mean_shape = _mean_shape(shapes)
         aligned = procrustes(shapes, mean_shape)
-        height = np.ptp(aligned[..., 1], axis=1)
-        reference = aligned[height >= np.quantile(height, 1 - _WIDEST_OPENINGS)].mean(0)
-        reference = (reference - reference.min(0)) * _REFERENCE_WIDTH / np.ptp(reference, axis=0).max()
+        reference = (mean_shape - mean_shape.min(0)) * _REFERENCE_WIDTH / np.ptp(mean_shape, axis=0).max()
         triangles = Delaunay(reference).simplices
         _, weights = barycentric(reference, triangles, _picture_size(reference))
         shape = fit_pca(aligned.reshape(len(aligned), -1), shape_size)
-        return cls(mean_shape, shape, reference, triangles, fit_pca(_textures(frames, shapes, weights), appearance_size))
+        return cls(
+            mean_shape, shape, reference, triangles, fit_pca(_textures(frames, shapes, weights), appearance_size)
+        )
 
     def shape_parameters(self, shapes: np.ndarray) -> np.ndarray:
         return self.shape.project(procrustes(shapes, self.mean_shape).reshape(len(shapes), -1))

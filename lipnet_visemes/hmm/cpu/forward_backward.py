@@ -10,6 +10,7 @@ from lipnet_visemes.hmm.cpu.simd import kernel
 from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
 
 _NEGLIGIBLE = 1e-10  # an occupancy too small to pass back; it never affects the likelihood
+_CLOSED = -1e29  # an arc this unlikely takes a transition that is switched off
 _STEPS, _REACH = 16, 24
 
 
@@ -65,6 +66,8 @@ def arc_weights(graph: Graph, arcs: Acceptor, log_transitions: np.ndarray, scale
         for k in range(graph.transitions.shape[1]):
             if graph.transitions[arc, k] != NONE:
                 weights[n] += log_transitions[graph.transitions[arc, k]]
+        if weights[n] < _CLOSED:
+            weights[n] = -np.inf
     return weights
 
 

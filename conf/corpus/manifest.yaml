@@ -1,0 +1,3 @@
+_target_: lipnet_visemes.corpora.manifest.read
+root: null
+frame_rate: 25 # of files that state none: .npy and .mat

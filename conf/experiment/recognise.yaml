@@ -1,0 +1,2 @@
+_target_: lipnet_visemes.experiments.fixed_split.recognise
+_partial_: true

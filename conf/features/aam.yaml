@@ -1,0 +1,2 @@
+# The AAM's shape and appearance parameters, concatenated.
+kind: aam

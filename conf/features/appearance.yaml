@@ -1,0 +1,2 @@
+# The AAM's appearance parameters.
+kind: appearance

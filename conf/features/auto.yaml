@@ -1,0 +1,2 @@
+# aam where there are landmarks, pca for bare mouths, and stored for features.
+kind: auto

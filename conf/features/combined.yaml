@@ -1,0 +1,2 @@
+# The AAM's shape and appearance through a second PCA.
+kind: combined

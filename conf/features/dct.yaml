@@ -1,0 +1,2 @@
+# DCT of the grey, steadied mouth crop.
+kind: dct

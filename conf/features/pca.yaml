@@ -1,0 +1,2 @@
+# PCA of the grey, steadied mouth crop.
+kind: pca

@@ -1,0 +1,2 @@
+# The AAM's shape parameters.
+kind: shape

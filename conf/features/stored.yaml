@@ -1,0 +1,2 @@
+# Features read from files.
+kind: stored

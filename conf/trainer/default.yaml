@@ -1,0 +1,7 @@
+# Lightning's own keys. Add others with a plus: +trainer.gradient_clip_val=1
+accelerator: cpu
+devices: 1
+num_nodes: 1
+max_epochs: null # the passes of the model's schedule
+enable_progress_bar: true
+logger: false

@@ -1,0 +1,2 @@
+_target_: lipnet_visemes.training.modules.BaumWelch
+_partial_: true

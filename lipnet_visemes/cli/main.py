@@ -1,0 +1,109 @@
+"""The `lipnet-visemes` command. Each subcommand imports what it needs, so that the light ones start at once."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lipnet_visemes import __version__
+from lipnet_visemes.errors import InputError, check_number, listing, plain_errors
+
+
+def _transcribe(arguments: argparse.Namespace) -> int:
+    from lipnet_visemes import progress
+    from lipnet_visemes.recogniser.recogniser import Recogniser
+    from lipnet_visemes.store.run import Run
+
+    progress.console.quiet = not sys.stderr.isatty()
+    recogniser = Recogniser.load(arguments.run, arguments.system, arguments.speaker, arguments.cache)
+    if Run(arguments.run).about["synthetic"]:
+        print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)
+    results = recogniser.transcribe(arguments.files)
+    for path, result in zip(arguments.files, results, strict=True):
+        if isinstance(result, InputError):
+            print(f"error: {path}: {str(result).removeprefix(f'{path}: ')}", file=sys.stderr)
+        print(path.stem, *([] if isinstance(result, InputError) else [word.text for word in result]))
+    return int(any(isinstance(result, InputError) for result in results))
+
+
+def _score(arguments: argparse.Namespace) -> int:
+    from lipnet_visemes.formats.transcripts import read_transcripts
+    from lipnet_visemes.scoring.alignment import align
+
+    references, hypotheses = read_transcripts(arguments.reference), read_transcripts(arguments.hypothesis)
+    if not any(references.values()):
+        raise InputError(f"{arguments.reference}: has no words; a line is an id, a space and the words")
+    if strangers := [name for name in hypotheses if name not in references]:
+        raise InputError(f"{arguments.hypothesis}: has ids that {arguments.reference} lacks: {listing(strangers, 5)}")
+    if missing := [name for name in references if name not in hypotheses]:
+        print(f"No hypothesis, so counted as deletions: {listing(missing, 5)}", file=sys.stderr)
+    counts = align(list(references.values()), [hypotheses.get(name, ()) for name in references]).counts()
+    text = "Correctness {correctness:.2f}%, accuracy {accuracy:.2f}% [N={N}, H={H}, D={D}, S={S}, I={I}]"
+    print(json.dumps(counts.summary()) if arguments.json else text.format(**counts.summary()))
+    return 0
+
+
+def _cluster(arguments: argparse.Namespace) -> int:
+    from lipnet_visemes.formats.tables import format_rows
+    from lipnet_visemes.scoring.confusion import read_confusion
+    from lipnet_visemes.visemes.clustering import cluster
+
+    check_number("--min-rate", arguments.min_rate, 0, 1)
+    found, linked = cluster(read_confusion(arguments.confusions), arguments.mix, arguments.min_rate)
+    if arguments.json:
+        print(json.dumps(found.visemes, ensure_ascii=False))
+    else:
+        print(format_rows(found.rows()), end="")
+        print(f"{linked:.0%} of the possible pairs were linked.", file=sys.stderr)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Lip-reading video in; phoneme-to-viseme maps, recognisers and a report out."
+    parser = argparse.ArgumentParser("lipnet-visemes", description=about)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("train", help="run an experiment; takes Hydra overrides, such as corpus=grid corpus.root=DIR")
+
+    transcribe = commands.add_parser("transcribe", help="print each file's stem and its words")
+    transcribe.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    transcribe.add_argument(
+        "files", type=Path, nargs="+", metavar="FILE", help="data of the kind that RUN learned from"
+    )
+    transcribe.add_argument("--system", help="a system's name, model or map (default: the best on validation data)")
+    transcribe.add_argument("--speaker", help="whose z-scores to use, or `new` to take them from the files")
+    transcribe.add_argument("--cache", type=Path, help="the cache folder (default: the user's)")
+    transcribe.set_defaults(command=_transcribe)
+
+    score = commands.add_parser("score", help="score hypotheses against references, as HResults does")
+    score.add_argument(
+        "reference", type=Path, metavar="REF", help="`id word ...` lines, an MLF, or a CSV of id and text"
+    )
+    score.add_argument("hypothesis", type=Path, metavar="HYP", help="in any of the same forms")
+    score.add_argument("--json", action="store_true", help="print JSON")
+    score.set_defaults(command=_score)
+
+    cluster = commands.add_parser("cluster", help="cluster a phoneme confusion matrix into visemes")
+    cluster.add_argument(
+        "confusions", type=Path, metavar="CSV", help="labels in the first row and column; rows are true"
+    )
+    cluster.add_argument("--mix", action="store_true", help="let vowels join consonants")
+    cluster.add_argument(
+        "--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes"
+    )
+    cluster.add_argument("--json", action="store_true", help="print JSON, and not a map CSV")
+    cluster.set_defaults(command=_cluster)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] == "train":
+        from lipnet_visemes.cli import train
+
+        train.main(argv[1:])
+        return 0
+    arguments = _parser().parse_args(argv)
+    with plain_errors():
+        return arguments.command(arguments)

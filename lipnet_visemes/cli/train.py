@@ -1,0 +1,106 @@
+"""The main job under Hydra: turn the config into objects, and run the experiment."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, InstantiationException
+from omegaconf import DictConfig, OmegaConf
+
+import lipnet_visemes
+from lipnet_visemes.errors import InputError, plain_errors
+
+if TYPE_CHECKING:
+    from lipnet_visemes.experiments.setup import Setup
+
+_PACKAGE = Path(lipnet_visemes.__file__).parent
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a clone
+_PATH_KEYS = {"corpus.root", "corpus.test", "language.lexicon", "language.arpa", "out", "cache"}
+
+
+def _build(node: Any) -> Any:
+    """Instantiate a `_target_`, letting its own complaint through."""
+    try:
+        return hydra.utils.instantiate(node, _convert_="all")
+    except InstantiationException as error:
+        if isinstance(error.__cause__, InputError | OSError):
+            raise error.__cause__ from None
+        raise InputError(str(error)) from error
+
+
+def build_setup(config: DictConfig) -> "Setup":
+    from lipnet_visemes.corpora.splits import Split
+    from lipnet_visemes.experiments.setup import Setup
+    from lipnet_visemes.store.cache import Cache
+    from lipnet_visemes.visemes.maps import PHONEMES, load_map
+
+    values: Any = OmegaConf.to_container(config, resolve=True)
+    split = Split(**{field.name: values["corpus"].pop(field.name) for field in fields(Split)})
+    callbacks = {name: _build(node) for name, node in values["callbacks"].items()}
+    if not (callbacks.get("clustering") and callbacks.get("evaluation")):
+        raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
+    units = values["units"] if isinstance(values["units"], list) else [values["units"]]
+    return Setup(
+        **{key: _build(values[key]) for key in ("features", "language", "validation", "model", "training", "trainer")},
+        **{key: values[key] for key in ("decoder", "tracker", "seed")},
+        units=[None if name == PHONEMES else load_map(str(name)) for name in units],
+        clustering=callbacks.pop("clustering"),
+        evaluation=callbacks.pop("evaluation"),
+        callbacks=[callback for callback in callbacks.values() if callback],
+        cache=Cache(None if values["cache"] is None else Path(str(values["cache"])).expanduser()),
+        split=split,
+        corpus=_build(values["corpus"]),
+    )
+
+
+def run(config: DictConfig) -> Path:
+    """Run the experiment that a composed config describes. Returns the run folder."""
+    from lipnet_visemes.report.page import write_report
+    from lipnet_visemes.report.summary import print_results
+    from lipnet_visemes.store.cache import digest
+    from lipnet_visemes.store.run import Run, RunWriter
+
+    values: Any = OmegaConf.to_container(config, resolve=True)
+    settings = digest({key: value for key, value in values.items() if key not in ("out", "cache")})
+    setup = build_setup(config)
+    out = Path(f"runs/{setup.corpus.name}-{settings[:8]}" if config.out is None else str(config.out)).expanduser()
+    with RunWriter(out, settings) as writer:
+        (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
+        _build(config.experiment)(setup, writer)
+        writer.write_summary()
+        with writer.stage("report"):
+            write_report(Run(writer.folder))
+        writer.publish()
+    print_results(Run(out))
+    return out
+
+
+def _quoted(argument: str, sweeping: bool) -> str:
+    """Keep a path as it was typed. Hydra's grammar would refuse accents and brackets, and read `007` or `1e3` as it likes."""
+    key, _, value = argument.partition("=")
+    if not value or key.startswith("-") or value[0] in "'\"[{" or value == "null" or "${" in value:
+        return argument
+    try:
+        OverridesParser.create().parse_override(argument)
+        if key not in _PATH_KEYS or sweeping:
+            return argument
+    except HydraException:
+        pass
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    @hydra.main(str(CONF), "config", version_base="1.3")
+    def job(config: DictConfig) -> None:
+        with plain_errors():
+            run(config)
+
+    argv = sys.argv[1:] if argv is None else argv
+    sweeping = bool({"-m", "--multirun"} & set(argv))
+    sys.argv[1:] = [_quoted(argument, sweeping) for argument in argv]
+    job()

@@ -1,0 +1,97 @@
+"""Write what an experiment found into the run folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from lipnet_visemes import progress
+from lipnet_visemes.corpora.corpus import natural
+from lipnet_visemes.errors import listing
+from lipnet_visemes.language.lexicon import Lexicon, pronounce
+from lipnet_visemes.scoring.alignment import Alignment, Counts, Tokens, align
+from lipnet_visemes.store.run import RunWriter
+from lipnet_visemes.visemes.maps import VisemeMap
+
+RESULT_COLUMNS = (
+    "system,features,protocol,map,map_speaker,train_speaker,test_speaker,fold,seed,unit,N,H,D,S,I,correctness,accuracy"
+).split(",")
+_PROBLEMS_SHOWN = 5
+
+
+class Spoken(Protocol):
+    @property
+    def speaker(self) -> str: ...
+    @property
+    def words(self) -> tuple[str, ...]: ...
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores recognised words as words, as their first pronunciations, and as those through one fixed map."""
+
+    lexicon: Lexicon
+    map: VisemeMap
+
+    def __call__(self, utterances: Sequence[Spoken], hypotheses: Sequence[Tokens]) -> dict[str, Alignment]:
+        sides = [u.words for u in utterances], hypotheses
+        return {
+            "word": align(*sides),
+            "phoneme": align(*([pronounce(words, self.lexicon) for words in side] for side in sides)),
+            "viseme": align(*([self.map.translate(words, self.lexicon) for words in side] for side in sides)),
+        }
+
+
+@dataclass
+class Records:
+    """The tables of a run, gathered row by row."""
+
+    writer: RunWriter
+    tables: dict[str, list[Sequence[object]]] = field(
+        default_factory=lambda: {
+            "results.csv": [RESULT_COLUMNS],
+            "validation.csv": [RESULT_COLUMNS],
+            "hypotheses.csv": [("system", "map", "id", "speaker", "reference", "text", "times")],
+            "training.csv": [("system", "map", "pass", "mixtures", "log_likelihood")],
+            "weights.csv": [("system", "map", "scale", "penalty", "accuracy")],
+            "problems.csv": [("id", "side", "action", "cause")],
+        }
+    )
+
+    def note(self, text: str) -> None:
+        if text not in self.writer.about["notes"]:
+            self.writer.about["notes"].append(text)
+            progress.say(text)
+
+    def problems(self, action: str, items: Sequence[tuple[str, str | None, object]]) -> None:
+        """List (id, side, cause), less those already listed, and show the first few."""
+        listed = {tuple(row[:3]) for row in self.tables["problems.csv"]}
+        rows = [(name, side, action, str(cause)) for name, side, cause in items if (name, side, action) not in listed]
+        self.tables["problems.csv"] += rows
+        for name, _, _, cause in rows[:_PROBLEMS_SHOWN]:
+            progress.say(f"{name}: {action}: {cause}")
+        if rest := [row[0] for row in rows[_PROBLEMS_SHOWN:]]:
+            progress.say(f"Also {action}, and listed in problems.csv: {listing(rest, 3)}")
+
+    def scores(
+        self,
+        table: str,
+        labels: dict[str, object],
+        utterances: Sequence[Spoken],
+        alignments: dict[str, Alignment],
+        seen: set[str],
+    ) -> None:
+        """Add a row for each speaker and unit. `seen` is the speakers that the model was trained on."""
+        speakers = np.array([u.speaker for u in utterances])
+        counts = {unit: alignment.by_utterance() for unit, alignment in alignments.items()}
+        for speaker in sorted({u.speaker for u in utterances}, key=natural):
+            for unit, own in counts.items():
+                row = {"test_speaker": speaker, "protocol": "seen" if speaker in seen else "unseen", "unit": unit}
+                summary = Counts(*own[speakers == speaker].sum(0).tolist()).summary()
+                cells = labels | row | {key: round(value, 4) for key, value in summary.items()}
+                self.tables[table].append([cells[column] for column in RESULT_COLUMNS])
+
+    def write(self) -> None:
+        for name, rows in self.tables.items():
+            self.writer.write_table(name, rows)

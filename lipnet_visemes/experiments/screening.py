@@ -1,0 +1,74 @@
+"""Open a corpus's utterances, and find which cannot be trained on and why."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lipnet_visemes.corpora.corpus import Utterance
+from lipnet_visemes.corpora.splits import by_speaker
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.features.dynamics import resampled_length
+from lipnet_visemes.hmm.batch import too_long
+from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
+from lipnet_visemes.recogniser.settings import FeatureSettings
+
+
+class Screen:
+    """`causes` gathers why utterances were turned down, by id."""
+
+    def __init__(self, opener: Opener, compiler: Compiler, features: FeatureSettings) -> None:
+        self._opener, self._compiler, self._features = opener, compiler, features
+        self._opened: dict[str, Recording | InputError] = {}
+        self.causes: dict[str, InputError] = {}
+
+    def open(self, utterances: Sequence[Utterance]) -> list[Recording | InputError]:
+        if new := [u for u in utterances if u.id not in self._opened]:
+            opened = self._opener([u.load for u in new], f"{new[0].side} clips")
+            self._opened.update(zip((u.id for u in new), opened, strict=True))
+        return [self._opened[u.id] for u in utterances]
+
+    def recordings(self, utterances: Sequence[Utterance]) -> list[Recording]:
+        """Those of the utterances that could be opened."""
+        return [item for item in self.open(utterances) if isinstance(item, Recording)]
+
+    def _objection(self, utterance: Utterance, recording: Recording, rate: float) -> InputError | None:
+        frames = resampled_length(recording.frames, recording.frame_rate, rate)
+        if frames < (fewest := self._compiler.fewest_frames(utterance.words)):
+            return InputError(f"too short: it has {frames} frames at {rate:g} a second, and its states need {fewest}")
+        return too_long(frames, self._compiler.transcript_nodes(utterance.words))
+
+    def _text_objection(self, utterance: Utterance) -> InputError | None:
+        return self._compiler.unknown(utterance.words) if utterance.words else InputError("its text has no words")
+
+    def usable(self, utterances: Sequence[Utterance], rate: float | None = None, form: str | None = None) -> list[bool]:
+        """Whether each can be trained on: at its own frame rate and in any form, unless these are given."""
+        self.causes |= {u.id: cause for u in utterances if (cause := self._text_objection(u))}
+        left = [u for u in utterances if u.id not in self.causes]
+        for utterance, item in zip(left, self.open(left), strict=True):
+            if isinstance(item, InputError):
+                self.causes[utterance.id] = item
+                continue
+            own_rate = rate or self._features.rate_for(item.frame_rate)
+            if cause := item.unlike(form or item.form) or self._objection(utterance, item, own_rate):
+                self.causes[utterance.id] = cause
+        return [u.id not in self.causes for u in utterances]
+
+    def trainable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+        """The usable utterances that hold the same form of data as most do."""
+        self.usable(utterances)
+        kept = [u for u in utterances if u.id not in self.causes]
+        forms = {
+            speaker: Counter(recording.form for recording in self.recordings(own)).most_common(1)[0][0]
+            for speaker, own in by_speaker(kept).items()
+        }
+        if len(set(forms.values())) > 1:
+            examples = {form: f"{speaker} has {form}" for speaker, form in forms.items()}
+            raise InputError(
+                f"one model cannot read these speakers' data: {listing(examples.values())}; see corpus.speakers"
+            )
+        while kept:  # until dropping utterances no longer moves the usual frame rate
+            rate = self._features.rate_for(usual_rate(self.recordings(kept)))
+            if all(self.usable(kept, rate, next(iter(forms.values())))):
+                break
+            kept = [u for u in kept if u.id not in self.causes]
+        return kept

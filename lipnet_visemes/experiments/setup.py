@@ -1,0 +1,63 @@
+"""Everything that an experiment is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lightning.pytorch import Callback
+
+from lipnet_visemes.corpora.corpus import Corpus
+from lipnet_visemes.corpora.splits import Split
+from lipnet_visemes.errors import InputError, check_choice, check_number
+from lipnet_visemes.language.language import LanguageSettings
+from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.store.run import file_name
+from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
+from lipnet_visemes.training.data import TrainingData
+from lipnet_visemes.training.fit import make_trainer
+from lipnet_visemes.training.modules import BaumWelch, HmmTraining
+from lipnet_visemes.training.recipe import Recipe
+from lipnet_visemes.visemes.maps import VisemeMap
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The training set is cut into `folds`. As many are used as it takes to hold out `enough_words`."""
+
+    folds: int = 5
+    enough_words: int = 1500
+
+    def __post_init__(self) -> None:
+        check_number("validation.folds", self.folds, 2, 100, whole=True)
+        check_number("validation.enough_words", self.enough_words, 1, 1e12)
+
+
+@dataclass(frozen=True)
+class Setup:
+    corpus: Corpus
+    split: Split = field(default_factory=Split)
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    language: LanguageSettings = field(default_factory=LanguageSettings)
+    validation: Validation = field(default_factory=Validation)
+    model: Recipe = field(default_factory=Recipe)
+    training: Callable[[TrainingData, Sequence[VisemeMap], Recipe], HmmTraining] = BaumWelch
+    units: Sequence[VisemeMap | None] = (None,)  # None stands for phonemes
+    clustering: VisemeClustering = field(default_factory=VisemeClustering)
+    evaluation: P2VEvaluation = field(default_factory=P2VEvaluation)
+    callbacks: Sequence[Callback] = ()  # any others
+    trainer: Mapping[str, Any] = field(default_factory=dict)
+    decoder: str = "auto"
+    tracker: str = "face_mesh"
+    cache: Cache = field(default_factory=Cache)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("decoder", self.decoder, ("auto", "viterbi"))
+        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+        if (passes := self.trainer.get("max_epochs")) is not None:
+            check_number("trainer.max_epochs", passes, 1, 1e6, whole=True)
+        make_trainer(self.trainer)  # fail now, and not after the videos have been tracked
+        names = [file_name(own.name).lower() if own else None for own in self.units]
+        if not names or len(set(names)) < len(names):
+            raise InputError("units must name at least one map, and no two with the same name")

@@ -1,0 +1,141 @@
+"""The steps that the experiments are made of: train some maps, and test the systems."""
+
+from collections.abc import Sequence
+
+from lightning.pytorch import Callback, seed_everything
+
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.experiments.preparation import Preparation
+from lipnet_visemes.experiments.records import Records, Scorer
+from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.formats.clips import Mouth
+from lipnet_visemes.formats.files import write_mouth
+from lipnet_visemes.recogniser.recogniser import Frames, words_of
+from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.store.run import FRONT_END, RunWriter, file_name
+from lipnet_visemes.training.callbacks import Evaluated
+from lipnet_visemes.training.fit import fit
+from lipnet_visemes.visemes.maps import BEAR, PHONEMES, VisemeMap
+
+_EXAMPLES = 3
+
+
+class Steps:
+    def __init__(self, setup: Setup, writer: RunWriter) -> None:
+        self.setup, self.writer, self.records = setup, writer, Records(writer)
+        self.prepared = Preparation(setup, self.records)
+        self.data = self.prepared.data
+        self.phonemes = VisemeMap.identity(self.data.language.phones)
+        self.units = [self._fitted(own) if own else self.phonemes for own in setup.units]
+        self._trained: list[Evaluated] = []
+        self._scorer = Scorer(self.prepared.lexicon, setup.evaluation.score_map)
+        self._fitted(setup.evaluation.score_map)
+
+    def _fitted(self, own: VisemeMap) -> VisemeMap:
+        phones = self.data.language.phones
+        if missing := own.left_out(phones):
+            self.records.note(f"The map {own.name} leaves out {listing(missing, 50)}, which go to gar.")
+        return own.over(phones)
+
+    def train(self, maps: Sequence[VisemeMap], *callbacks: Callback) -> None:
+        """Train a recogniser for each map, all together, and evaluate each on the held-out folds."""
+        setup, data = self.setup, self.data
+        seed_everything(setup.seed, verbose=False)
+        with self.writer.stage("training"):
+            module = setup.training(data, maps, setup.model)
+            fit(module, [*callbacks, setup.evaluation, *setup.callbacks], setup.trainer)
+        for n, own in enumerate(maps):
+            self._trained.append(setup.evaluation.results[own.name])
+            final = data.model(n, data.final)
+            self.records.tables["training.csv"] += [
+                (setup.model.name, own.name, number, mixtures, round(float(values[final]), 6))
+                for number, (mixtures, values) in enumerate(module.curve, 1)
+            ]
+            if starved := [f"{phone} (seen {count:.3g} times)" for phone, count in module.starved(final).items()]:
+                self.records.note(f"Starved of data with units {own.name}, so left untrained: {listing(starved, 50)}.")
+
+    def learned_map(self) -> VisemeMap:
+        """The map that the clustering callback found."""
+        found = self.setup.clustering.result
+        assert found is not None
+        self.writer.write_table("confusions/held-out-phonemes.csv", found.confusion.rows())
+        settings = {"min_rate": self.setup.clustering.min_rate, "mix": self.setup.clustering.mix}
+        counts = found.confusion.counts().summary()
+        self.writer.about["clustering"] = settings | found.tuned.weights._asdict() | counts | {"linked": found.linked}
+        return found.map
+
+    def test(self) -> None:
+        """Recognise the test set with every system trained, and write the run."""
+        setup, front_end = self.setup, self.prepared.front_end
+        frames = self.prepared.test_frames()
+        with self.writer.stage("testing"):
+            systems = [self._test(evaluated, frames) for evaluated in self._trained]
+        front_end.save(self.writer.folder / FRONT_END)
+        self.writer.about |= {
+            "corpus": setup.corpus.name,
+            "synthetic": setup.corpus.synthetic,
+            "features": front_end.settings.kind,
+            "dimensions": self.data.examples[0].features.shape[1],
+            "frame_rate": front_end.frame_rate,
+            "grammar": "isolated" if self.data.language.isolated else "bigram",
+            "vocabulary": len(self.data.language.lexicon),
+            "decoder": "viterbi",
+            "tracker": setup.tracker,
+            "score_map": self._scorer.map.name,
+            "systems": systems,
+        }
+        self.records.write()
+        for utterance in self.prepared.test[: _EXAMPLES * setup.corpus.synthetic]:  # to try `transcribe` on
+            if isinstance(clip := utterance.load(), Mouth):
+                write_mouth(self.writer.folder / "examples" / f"{file_name(utterance.id)}.npz", clip)
+
+    def _labels(self, own: VisemeMap, fold: int) -> dict[str, object]:
+        speakers = self.writer.about["train_speakers"]
+        who = speakers[0] if len(speakers) == 1 else "all"
+        labels = {"system": self.setup.model.name, "features": self.prepared.front_end.settings.kind, "map": own.name}
+        people = {"map_speaker": who if own.name == BEAR else "all", "train_speaker": who}
+        return {**labels, **people, "fold": fold, "seed": self.setup.seed}
+
+    def _record_validation(self, evaluated: Evaluated) -> None:
+        own, hypotheses = evaluated.system.map, iter(evaluated.tuned.hypotheses)
+        for number, fold in enumerate(self.data.folds):
+            examples = [self.data.examples[n] for n in fold.held_out]
+            alignments = self._scorer(examples, [next(hypotheses) for _ in examples])
+            seen = {self.data.examples[n].speaker for n in fold.train}
+            self.records.scores("validation.csv", self._labels(own, number), examples, alignments, seen)
+        self.records.tables["weights.csv"] += [
+            (self.setup.model.name, own.name, *weights, round(accuracy, 4))
+            for weights, accuracy in sorted(evaluated.tuned.accuracies.items())
+        ]
+
+    def _test(self, evaluated: Evaluated, frames: Sequence[Frames]) -> dict[str, object]:
+        system, test, model = evaluated.system, self.prepared.test, self.setup.model.name
+        name = file_name(f"{model}-{system.map.name}")
+        results = list(zip(test, words_of(system, frames, self.prepared.front_end.frame_rate), strict=True))
+        failed = [(u.id, u.side, result) for u, result in results if isinstance(result, InputError)]
+        self.records.problems("counted as deletions", failed)
+        hypotheses = []
+        for u, result in results:
+            words = [] if isinstance(result, InputError) else result
+            hypotheses.append([word.text for word in words])
+            times = " ".join(f"{word.start:.2f}-{word.end:.2f}" for word in words)
+            row = model, system.map.name, u.id, u.speaker, " ".join(u.words), " ".join(hypotheses[-1]), times
+            self.records.tables["hypotheses.csv"].append(row)
+        alignments, seen = self._scorer(test, hypotheses), set(self.writer.about["train_speakers"])
+        self.records.scores("results.csv", self._labels(system.map, 0), test, alignments, seen)
+        self._record_validation(evaluated)
+        for unit, alignment in alignments.items():
+            self.writer.write_table(f"confusions/{name}-{unit}.csv", Confusion.of(alignment).rows())
+        if system.map.name != PHONEMES:
+            self.writer.write_table(f"maps/{file_name(system.map.name)}.csv", system.map.rows())
+        system.save(self.writer.folder / "models" / name)
+        return {
+            "name": name,
+            "system": model,
+            "map": system.map.name,
+            "units": len(system.map.visemes),
+            "gaussians": int(system.hmm.in_use.sum()),
+            **system.weights._asdict(),
+            "validation_accuracy": evaluated.tuned.accuracies[system.weights],
+            "homophenes": system.map.homophenes(system.lexicon),
+        }

@@ -1,0 +1,81 @@
+"""A run's front end and one of its systems, from files to words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.formats.files import read_clip
+from lipnet_visemes.hmm.batch import too_long
+from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.recogniser.recordings import Opener, Recording
+from lipnet_visemes.recogniser.system import System, Word
+from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.store.run import FRONT_END, Run
+
+NEW_SPEAKER = "new"
+
+Frames = np.ndarray | InputError
+Result = list[Word] | InputError
+
+
+def frames_of(
+    front_end: FrontEnd, opened: Sequence[Recording | InputError], speakers: Sequence[str], cache: Cache
+) -> list[Frames]:
+    """Each recording's frames, or the reason that it has none."""
+    checked = [item if isinstance(item, InputError) else front_end.objection(item) or item for item in opened]
+    good = [(item, speaker) for item, speaker in zip(checked, speakers, strict=True) if isinstance(item, Recording)]
+    frames = iter(front_end([item for item, _ in good], [speaker for _, speaker in good], cache))
+    return [item if isinstance(item, InputError) else next(frames) for item in checked]
+
+
+def words_of(system: System, frames: Sequence[Frames], frame_rate: float) -> list[Result]:
+    """Each utterance's words, or the reason that it has none."""
+    nodes = int(system.graph.nodes[0])
+    checked = [x if isinstance(x, InputError) else too_long(len(x), nodes) or x for x in frames]
+    found = system.recognise([x for x in checked if not isinstance(x, InputError)], frame_rate)
+
+    def result(x: np.ndarray) -> Result:
+        words = next(found)
+        return (
+            InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second") if words is None else words
+        )
+
+    return [x if isinstance(x, InputError) else result(x) for x in checked]
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    front_end: FrontEnd
+    system: System
+    opener: Opener
+    speaker: str
+
+    @classmethod
+    def load(
+        cls, folder: str | Path, system: str | None = None, speaker: str | None = None, cache: Path | None = None
+    ) -> "Recogniser":
+        """Load the system that did best on validation data, among those with this name, model or map if given."""
+        run = Run(Path(folder))
+        systems = run.about["systems"]
+        named = [entry for entry in systems if system in (None, entry["name"], entry["system"], entry["map"])]
+        if not named:
+            raise InputError(f"{folder} has no system {system!r}; it has {listing(s['name'] for s in systems)}")
+        best = max(named, key=lambda entry: entry["validation_accuracy"])
+        front_end, speakers = FrontEnd.load(run.folder / FRONT_END), run.about["train_speakers"]
+        choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
+        if speaker is None and len(front_end.zscores) > 1:
+            raise InputError(f"{folder} has z-scores for several speakers, so name one with --speaker: {choices}")
+        if speaker not in (None, NEW_SPEAKER, *speakers):
+            raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
+        opener = Opener(Cache(cache), run.about["tracker"])
+        return cls(front_end, System.load(run.folder / "models" / best["name"]), opener, speaker or speakers[0])
+
+    def transcribe(self, paths: Sequence[str | Path]) -> list[Result]:
+        """Each file's timed words, in order. A file that cannot be used gives its error in their place."""
+        opened = self.opener([partial(read_clip, Path(path), self.front_end.source_rate) for path in paths])
+        frames = frames_of(self.front_end, opened, [self.speaker] * len(paths), self.opener.cache)
+        return words_of(self.system, frames, self.front_end.frame_rate)

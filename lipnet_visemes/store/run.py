@@ -1,0 +1,97 @@
+"""The run folder. It is built out of sight and appears whole, and a different run never replaces it."""
+
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lipnet_visemes import __version__
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.tables import format_rows, read_table
+from lipnet_visemes.store.files import read_json, write_atomically, write_json
+
+FORMAT = 1
+ABOUT = "run.json"
+FRONT_END = "models/front_end"
+
+
+def file_name(text: str) -> str:
+    """A user's name for something, made safe as part of a file's."""
+    return re.sub(r"[^\w-]", "_", text)[:80]
+
+
+class Run:
+    """A run folder, to read."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / ABOUT).is_file():
+            raise InputError(f"{folder}: " + (f"is not a run: it has no {ABOUT}" if folder.exists() else "is missing"))
+        self.folder = folder
+        self.about: dict[str, Any] = read_json(folder / ABOUT)
+        if not isinstance(self.about, dict) or not isinstance(self.about.get("format"), int):
+            raise InputError(f"{folder}: is not a run: its {ABOUT} was written by something else")
+        if self.about["format"] > FORMAT:
+            raise InputError(f"{folder}: has format {self.about['format']}, newer than {FORMAT}; upgrade to open it")
+
+    def table(self, name: str, *columns: str) -> list[dict[str, str]]:
+        return [record for _, record in read_table(self.folder / name, columns)]
+
+
+class RunWriter:
+    """Collects a run's files in a hidden folder beside `out`. `settings` identifies what was asked for."""
+
+    def __init__(self, out: Path, settings: str) -> None:
+        self.out = out
+        self.about: dict[str, Any] = {"format": FORMAT, "version": __version__, "settings": settings, "notes": []}
+        self.timings: dict[str, float] = {}
+        self.check_free()
+        self.folder = out.resolve().with_name(f".{out.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
+        self.folder.mkdir(parents=True)
+
+    def __enter__(self) -> "RunWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def check_free(self) -> None:
+        """Refuse an `out` that holds anything but this same run, as far as its identity is known yet."""
+        if not self.out.exists() or (self.out.is_dir() and not any(self.out.iterdir())):
+            return
+        if not (self.out / ABOUT).is_file():
+            raise InputError(f"out={self.out} exists and is not a run; choose another out=")
+        theirs = Run(self.out).about
+        for key, cause in ("settings", "other settings"), ("version", "another version"), ("data", "other data"):
+            if key in self.about and theirs.get(key) != self.about[key]:
+                raise InputError(f"out={self.out} holds a run made with {cause}; choose another out=, or delete it")
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.timings[name] = round(self.timings.get(name, 0) + time.perf_counter() - start, 3)
+
+    def write_table(self, name: str, rows: Iterable[Sequence[object]]) -> None:
+        write_atomically(self.folder / name, format_rows(rows).encode())
+
+    def write_summary(self) -> None:
+        write_json(self.folder / "timings.json", self.timings)
+        write_json(self.folder / ABOUT, self.about)
+
+    def publish(self) -> None:
+        """Move the run into place. A repeat of the same run replaces its own files, and leaves any others."""
+        self.write_summary()
+        try:
+            self.folder.rename(self.out.resolve())
+        except OSError:
+            try:
+                self.check_free()
+            except InputError as error:
+                kept = self.folder.rename(self.folder.with_name(self.folder.stem[1:]))
+                raise InputError(f"{error}. This run is in {kept}") from error
+            for path in sorted((p for p in self.folder.rglob("*") if p.is_file()), key=lambda p: p.name == ABOUT):
+                write_atomically(self.out / path.relative_to(self.folder), path.read_bytes())

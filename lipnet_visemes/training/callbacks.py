@@ -1,0 +1,83 @@
+"""Clustering and P2V evaluation, as Lightning callbacks. Both see only data held out of the training set."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.recogniser.system import System
+from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.training.held_out import Tuned, phoneme_confusions, tune_words, weight_grid
+from lipnet_visemes.training.modules import HmmTraining
+from lipnet_visemes.visemes.clustering import cluster
+from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
+
+
+class Clustered(NamedTuple):
+    map: VisemeMap
+    linked: float
+    confusion: Confusion
+    tuned: Tuned
+
+
+class Evaluated(NamedTuple):
+    system: System
+    tuned: Tuned
+
+
+class VisemeClustering(Callback):
+    """When a phoneme recogniser has been fitted, cluster its held-out confusions into `result`.
+
+    The phoneme bigram's weights are the most accurate of `scales` and `penalties`. See `cluster` for the rest.
+    """
+
+    def __init__(
+        self,
+        min_rate: float = 0.0,
+        mix: bool = False,
+        scales: Sequence[float] = (1, 2, 4, 8, 16, 32),
+        penalties: Sequence[float] = (0, 1),
+        relative_penalties: bool = True,
+    ) -> None:
+        check_number("callbacks.clustering.min_rate", min_rate, 0, 1)
+        self.min_rate, self.mix = min_rate, mix
+        self.grid = weight_grid("callbacks.clustering", scales, penalties, relative_penalties)
+        self.result: Clustered | None = None
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, HmmTraining)
+        names = [own.name for own in pl_module.maps]
+        if PHONEMES not in names:
+            raise InputError("clustering needs a phoneme recogniser")
+        confusion, tuned = phoneme_confusions(pl_module.hmm, pl_module.data, names.index(PHONEMES), self.grid)
+        found, linked = cluster(confusion, self.mix, self.min_rate)
+        self.result = Clustered(found.over(pl_module.data.language.phones), linked, confusion, tuned)
+
+
+class P2VEvaluation(Callback):
+    """When recognisers have been fitted, evaluate each one's map by word accuracy on the held-out folds.
+
+    `results` gains each map's finished system, with the most accurate of `scales` and `penalties`. Viseme scores
+    go through `score_map`, whatever map was trained, so that systems compare.
+    """
+
+    def __init__(
+        self,
+        scales: Sequence[float] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64),
+        penalties: Sequence[float] = (-1, 0, 1, 2),
+        relative_penalties: bool = True,
+        score_map: str = "fisher",
+    ) -> None:
+        self.grid = weight_grid("callbacks.evaluation", scales, penalties, relative_penalties)
+        self.score_map = load_map(str(score_map))
+        self.results: dict[str, Evaluated] = {}
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, HmmTraining)
+        data, hmm = pl_module.data, pl_module.hmm
+        bigram = data.language.bigram(data.sentences(data.final))
+        for n, own in enumerate(pl_module.maps):
+            tuned = tune_words(hmm, data, n, self.grid)
+            system = System(hmm.select([data.model(n, data.final)]), own, data.language.lexicon, bigram, tuned.weights)
+            self.results[own.name] = Evaluated(system, tuned)

@@ -1,0 +1,63 @@
+"""Training data, and which of the models trained together may see which of it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lipnet_visemes.hmm.batch import Batch, spans
+from lipnet_visemes.language.graph import stack
+from lipnet_visemes.language.language import Language
+from lipnet_visemes.visemes.maps import VisemeMap
+
+_VALUES_A_BATCH = 1 << 26
+
+
+class Example(NamedTuple):
+    id: str
+    speaker: str
+    words: tuple[str, ...]
+    features: np.ndarray
+
+
+class Fold(NamedTuple):
+    """Positions in the list of examples."""
+
+    train: list[int]
+    held_out: list[int]
+
+
+class TrainingData:
+    """For each map, one model is trained for each fold, and one on `final`, which is the system that is kept.
+
+    A fold's model recognises that fold's held-out examples, to choose the weights and to give the confusions.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], language: Language, folds: Sequence[Fold], final: list[int]
+    ) -> None:
+        self.examples, self.language, self.folds, self.final = examples, language, folds, final
+        self.graphs = [language.compiler.transcript(example.words) for example in examples]
+        self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)]}.values())
+        self._members = np.zeros((len(self.training_sets), len(examples)), bool)
+        for row, own in zip(self._members, self.training_sets, strict=True):
+            row[own] = True
+
+    def model(self, map_number: int, train: list[int]) -> int:
+        """Where a map's model for one training set is on the model axis."""
+        return map_number * len(self.training_sets) + self.training_sets.index(train)
+
+    def sentences(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
+        return [self.examples[n].words for n in positions]
+
+    def features(self, positions: Sequence[int]) -> list[np.ndarray]:
+        return [self.examples[n].features for n in positions]
+
+    def batch(self, positions: Sequence[int], maps: Sequence[VisemeMap]) -> Batch:
+        members = np.tile(self._members[:, positions], (len(maps), 1))
+        return Batch.of(self.features(positions), stack([self.graphs[n] for n in positions]), members)
+
+    def batches(self, maps: Sequence[VisemeMap]) -> Iterator[Batch]:
+        """All the examples, in a few large batches."""
+        for span in spans([example.features.size for example in self.examples], _VALUES_A_BATCH):
+            yield self.batch(range(span.start, span.stop), maps)
