@@ -1,8 +1,9 @@
-"""The error that users' mistakes raise."""
+"""The error that users' mistakes raise, and the checks of settings."""
 
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,13 +17,19 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def as_list(value: Any) -> list[Any]:
+    """A setting that takes several values may be given just one."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}")
 
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not low <= value <= high:  # type: ignore[operator]
+    numeric = isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
+    if not numeric or (whole and not isinstance(value, int)):
         raise InputError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")
 
 

@@ -3,12 +3,12 @@ clustering:
   min_rate: 0.0 # as in the paper, one confusion makes a link
   mix: false
   scales: [1, 2, 4, 8, 16, 32] # of the phoneme bigram
-  penalties: [0, 1]
+  penalties: [0, 1, 2, 3]
   relative_penalties: true # each penalty is multiplied by the scale
 
 evaluation:
   _target_: lipnet_visemes.training.callbacks.P2VEvaluation
   scales: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
-  penalties: [-1, 0, 1, 2]
+  penalties: [-1, 0, 1, 2, 3]
   relative_penalties: true
   score_map: fisher

@@ -13,7 +13,7 @@ from hydra.errors import HydraException, InstantiationException
 from omegaconf import DictConfig, OmegaConf
 
 import lipnet_visemes
-from lipnet_visemes.errors import InputError, plain_errors
+from lipnet_visemes.errors import InputError, as_list, plain_errors
 
 if TYPE_CHECKING:
     from lipnet_visemes.experiments.setup import Setup
@@ -44,11 +44,10 @@ def build_setup(config: DictConfig) -> "Setup":
     callbacks = {name: _build(node) for name, node in values["callbacks"].items()}
     if not (callbacks.get("clustering") and callbacks.get("evaluation")):
         raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
-    units = values["units"] if isinstance(values["units"], list) else [values["units"]]
     return Setup(
         **{key: _build(values[key]) for key in ("features", "language", "validation", "model", "training", "trainer")},
         **{key: values[key] for key in ("decoder", "tracker", "seed")},
-        units=[None if name == PHONEMES else load_map(str(name)) for name in units],
+        units=[None if name == PHONEMES else load_map(str(name)) for name in as_list(values["units"])],
         clustering=callbacks.pop("clustering"),
         evaluation=callbacks.pop("evaluation"),
         callbacks=[callback for callback in callbacks.values() if callback],
@@ -81,7 +80,7 @@ def run(config: DictConfig) -> Path:
 
 
 def _quoted(argument: str, sweeping: bool) -> str:
-    """Keep a path as it was typed. Hydra's grammar would refuse accents and brackets, and read `007` or `1e3` as it likes."""
+    """Keep a path as it was typed. Hydra's grammar would refuse accents and brackets, and read `1e3` as 1000."""
     key, _, value = argument.partition("=")
     if not value or key.startswith("-") or value[0] in "'\"[{" or value == "null" or "${" in value:
         return argument

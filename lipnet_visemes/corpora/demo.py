@@ -46,12 +46,13 @@ def _words(rng: np.random.Generator) -> dict[str, list[tuple[str, ...]]]:
 
 def _speak(words: Sequence[Sequence[str]], face: Face, seed: Sequence[int]) -> Mouth:
     rng = np.random.default_rng(seed)
-    poses = [np.tile(_REST, (rng.integers(4, 9), 1))]
+    poses = [np.array(_REST)] * int(rng.integers(4, 9))
     for word in words:
-        poses += [np.tile(_POSES[phone] + rng.normal(0, 0.04, 5), (rng.integers(3, 6), 1)) for phone in word]
-        poses += [np.tile(_REST, (rng.integers(3, 6), 1))] * (rng.random() < 0.15)
-    poses.append(np.tile(_REST, (rng.integers(4, 9), 1)))
-    return render(gaussian_filter1d(np.concatenate(poses), _COARTICULATION, axis=0), face, rng)
+        for phone in word:
+            poses += [_POSES[phone] + rng.normal(0, 0.04, 5)] * int(rng.integers(3, 6))
+        poses += poses[:1] * int(rng.integers(3, 6)) * (rng.random() < 0.15)
+    poses += poses[:1] * int(rng.integers(4, 9))
+    return render(gaussian_filter1d(np.array(poses), _COARTICULATION, axis=0), face, rng)
 
 
 def read(talkers: int = 4, sentences: int = 100, seed: int = 0) -> Corpus:

@@ -23,7 +23,9 @@ class Face(NamedTuple):
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Face":
         skin = np.array([225, 180, 150], np.float32) * rng.uniform(0.6, 1.0)
-        return cls(skin, skin * np.float32([0.85, 0.5, 0.55]), rng.uniform(0.93, 1.07), rng.uniform(0.92, 1.08))
+        return cls(
+            skin, skin * np.array([0.85, 0.5, 0.55], np.float32), rng.uniform(0.93, 1.07), rng.uniform(0.92, 1.08)
+        )
 
 
 def _soft(distance: np.ndarray) -> np.ndarray:

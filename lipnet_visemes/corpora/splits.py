@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance, natural
-from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.errors import InputError, as_list, check_number, listing
 from lipnet_visemes.formats.text import read_lines
 
 _TEST_SHARE = 5  # one utterance in so many, where nothing says which
@@ -26,7 +26,7 @@ def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
 
 
 def _speakers(wanted: object, corpus: Corpus, key: str) -> set[str]:
-    names = {str(name) for name in (wanted if isinstance(wanted, list | tuple) else [wanted])}
+    names = {str(name) for name in as_list(wanted)}
     known = by_speaker(corpus.utterances)
     if unknown := names - known.keys():
         raise InputError(f"{key}: the corpus has no speaker {listing(sorted(unknown))}; it has {listing(known, 40)}")
@@ -60,10 +60,8 @@ class Split:
     max_per_speaker: int | None = None
 
     def __post_init__(self) -> None:
-        if self.max_per_speaker is not None and not (
-            isinstance(self.max_per_speaker, int) and self.max_per_speaker > 0
-        ):
-            raise InputError(f"corpus.max_per_speaker must be a positive whole number, not {self.max_per_speaker!r}")
+        if self.max_per_speaker is not None:
+            check_number("corpus.max_per_speaker", self.max_per_speaker, 1, 1e9, whole=True)
 
     def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
         """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""

@@ -11,6 +11,8 @@ from lipnet_visemes.formats.text import read_text
 
 Row = tuple[int, list[str]]
 
+_FIRST_LINES, _LONGEST_LINE = 100, 10_000
+
 # A spreadsheet would run such a cell as a formula, so it is written behind an apostrophe, which reading removes.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -20,32 +22,42 @@ def _cell(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _split(path: Path, text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [_cell(cell) for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
-    return [(number, cells) for number, cells in rows if any(cells)]
+def _opening(text: str) -> tuple[str, list[list[str]]]:
+    """The delimiter that splits the most of the first lines, and those lines' cells."""
+    lines = [line[:_LONGEST_LINE] for line in text[: _FIRST_LINES * _LONGEST_LINE].splitlines()[:_FIRST_LINES]]
+    splits = {
+        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines] for mark in ",;\t"
+    }
+    return max(splits.items(), key=lambda item: sum(len(cells) > 1 for cells in item[1]))
+
+
+def _names(cells: Sequence[str], columns: Sequence[str]) -> bool:
+    return set(columns) <= {cell.strip().lower() for cell in cells}
+
+
+def has_header(path: Path, columns: Sequence[str]) -> bool:
+    return any(_names(cells, columns) for cells in _opening(read_text(path))[1])
 
 
 def read_rows(path: Path) -> list[Row]:
     """The rows that are not blank, each with its line number. Commas, semicolons or tabs may separate the cells."""
     text = read_text(path)
-    opening = text[:20_000]
-    delimiter = max(",;\t", key=lambda mark: sum(len(cells) > 1 for _, cells in _split(path, opening, mark)))
-    return _split(path, text, delimiter)
-
-
-def find_header(rows: Sequence[Row], columns: Sequence[str]) -> int | None:
-    """The index of the first row that names all the columns. Titles may stand above it."""
-    return next((i for i, (_, cells) in enumerate(rows) if set(columns) <= {c.lower() for c in cells}), None)
+    lines = (line.rstrip(" \r\n") + "\n" for line in io.StringIO(text, newline=""))
+    reader = csv.reader(lines, delimiter=_opening(text)[0], skipinitialspace=True, strict=True)
+    rows, number = [], 1
+    try:
+        for cells in reader:
+            rows.append((number, [_cell(cell) for cell in cells]))
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number}: a quotation mark is never closed, or is misplaced") from error
+    return [(number, cells) for number, cells in rows if any(cells)]
 
 
 def read_table(path: Path, columns: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """The records under a header that has `columns`, keyed in lower case, each with its line number."""
     rows = read_rows(path)
-    at = find_header(rows, columns)
+    at = next((n for n, (_, cells) in enumerate(rows) if _names(cells, columns)), None)  # titles may stand above it
     if at is None:
         raise InputError(f"{path}: needs a header row with the columns {', '.join(columns)}")
     header = [cell.lower() for cell in rows[at][1]]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.htk import MLF_HEADER, read_mlf
-from lipnet_visemes.formats.tables import find_header, read_rows, read_table
+from lipnet_visemes.formats.tables import has_header, read_table
 from lipnet_visemes.formats.text import read_keyed, read_lines
 
 _PUNCTUATION = '.,;:!?"“”„«»()…'
@@ -23,7 +23,7 @@ def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
     lines = read_lines(path)
     if lines and lines[0][1] == MLF_HEADER:
         return {key: to_words(" ".join(label.name for label in labels)) for key, labels in read_mlf(path).items()}
-    if path.suffix.lower() != ".csv" and find_header(read_rows(path)[:20], ["id", "text"]) is None:
+    if path.suffix.lower() != ".csv" and not has_header(path, ["id", "text"]):
         return {key: to_words(text) for key, text in read_keyed(path).items()}
     table = {}
     for number, record in read_table(path, ["id", "text"]):

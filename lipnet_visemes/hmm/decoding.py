@@ -46,19 +46,21 @@ class BestPath:
 
     def phones(self, topology: Topology) -> list[Segment]:
         """The phones in order, silences included."""
-        entries = np.array([i == 0 for _, i, _ in topology.transitions] + [False])
-        starts = np.flatnonzero(entries[self.graph.transitions[self.arcs]].any(1)).tolist()
-        spoken = self.graph.label[self.arcs]
-        return [Segment(topology.states[spoken[a]][0], a, b) for a, b in pairwise([*starts, len(self.arcs)])]
+        taken = self.graph.transitions.take(self.arcs, axis=0)
+        starts = np.unique(np.flatnonzero(topology.starts_phone[taken] & (taken != NONE)) // taken.shape[1])
+        names = (topology.states[state][0] for state in self.graph.label[self.arcs[starts]].tolist())
+        bounds = pairwise([*starts.tolist(), len(self.arcs)])
+        return [Segment(name, *bound) for name, bound in zip(names, bounds, strict=True)]
 
     def timed_words(self, names: Sequence[str], topology: Topology) -> list[Segment]:
         """The words in order. A word ends where its last phone does, before any pause."""
         words: list[Segment] = []
-        for phone in self.phones(topology):
-            if (word := self.graph.word[self.arcs[phone.start]]) != NONE:
-                words.append(phone._replace(name=names[word]))
-            elif phone.name not in SILENCES:
-                words[-1] = words[-1]._replace(end=phone.end)
+        opened = self.graph.word[self.arcs].tolist()
+        for phone, start, end in self.phones(topology):
+            if opened[start] != NONE:
+                words.append(Segment(names[opened[start]], start, end))
+            elif phone not in SILENCES:
+                words[-1] = Segment(*words[-1][:2], end)
         return words
 
 

@@ -118,7 +118,7 @@ def _sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
 def examples(hmm: HMM, statistics: Statistics) -> np.ndarray:
     """(models, phones): how often each phone occurred, counting the phones that it is tied to."""
     topology, tied = hmm.topology, hmm.transition.numpy()
-    entries = [n for n, (_, i, _) in enumerate(topology.transitions) if i == 0]
+    entries = np.flatnonzero(topology.is_entry)
     counts = np.take_along_axis(_sum_by(tied, statistics.transitions, tied.shape[1]), tied[:, entries], axis=1)
     phone = np.array([topology.phones.index(topology.transitions[n][0]) for n in entries])
     return _sum_by(np.broadcast_to(phone, counts.shape), counts, len(topology.phones)).round(3)

@@ -22,6 +22,9 @@ class Topology:
         self.state_id = {state: n for n, state in enumerate(self.states)}
         self.transition_id = {transition: n for n, transition in enumerate(self.transitions)}
         self.probabilities = np.array([self.matrices[phone][i, j] for phone, i, j in self.transitions])
+        self.is_entry = np.array([i == 0 for _, i, _ in self.transitions])
+        self.starts_phone = self.is_entry & [(phone, j) in self.state_id for phone, _, j in self.transitions]
+        """Entries that lead to a state, and not straight through a tee."""
         rows: dict[tuple[str, int], int] = {}
         self.rows = np.array([rows.setdefault((phone, i), len(rows)) for phone, i, _ in self.transitions])
         """For each transition, the number of the matrix row whose probabilities it sums to one with."""

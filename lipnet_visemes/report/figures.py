@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.vision.aam import Aam
 
-_MODES, _DEVIATIONS = 4, (-3, 0, 3)
+_MODES, _DEVIATIONS = 3, (-3, 0, 3)
 _MOST_LABELS = 60
 
 
 def aam_modes(aam: Aam) -> Figure:
     """The first modes of shape and of appearance, at the mean and three deviations each way."""
-    figure = Figure(figsize=(9.6, 3.2), layout="constrained")
+    figure = Figure(figsize=(9.6, 4.0), layout="constrained")
     axes = figure.subplots(len(_DEVIATIONS), 2 * _MODES)
     for ax in axes.flat:
         ax.set_axis_off()

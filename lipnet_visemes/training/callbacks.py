@@ -37,7 +37,7 @@ class VisemeClustering(Callback):
         min_rate: float = 0.0,
         mix: bool = False,
         scales: Sequence[float] = (1, 2, 4, 8, 16, 32),
-        penalties: Sequence[float] = (0, 1),
+        penalties: Sequence[float] = (0, 1, 2, 3),
         relative_penalties: bool = True,
     ) -> None:
         check_number("callbacks.clustering.min_rate", min_rate, 0, 1)
@@ -65,7 +65,7 @@ class P2VEvaluation(Callback):
     def __init__(
         self,
         scales: Sequence[float] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64),
-        penalties: Sequence[float] = (-1, 0, 1, 2),
+        penalties: Sequence[float] = (-1, 0, 1, 2, 3),
         relative_penalties: bool = True,
         score_map: str = "fisher",
     ) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.errors import InputError, as_list, check_number
 
 
 @dataclass
@@ -25,9 +25,9 @@ class Recipe:
     def __post_init__(self) -> None:
         if isinstance(self.mixtures, int):  # one number: double up to it
             self.mixtures = [*(2**n for n in range(max(self.mixtures - 1, 0).bit_length())), self.mixtures]
-        self.passes = [self.passes] if isinstance(self.passes, int) else self.passes
+        self.mixtures, self.passes = as_list(self.mixtures), as_list(self.passes)
         for key, values in ("mixtures", self.mixtures), ("passes", self.passes):
-            for value in values if isinstance(values, list | tuple) and values else [repr(values)]:
+            for value in values or [values]:
                 check_number(f"model.{key}", value, 1, 1024, whole=True)
         if any(a > b for a, b in pairwise(self.mixtures)):
             raise InputError(f"model.mixtures must not fall, as {list(self.mixtures)} does")

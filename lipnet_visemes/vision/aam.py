@@ -73,9 +73,9 @@ class Aam:
     def appearance_parameters(self, frames: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         return self.appearance.project(_textures(frames, shapes, self._weights))
 
-    def draw(self, shape: np.ndarray, appearance: np.ndarray, size: tuple[int, int] = (120, 90)) -> np.ndarray:
+    def draw(self, shape: np.ndarray, appearance: np.ndarray, size: tuple[int, int] = (192, 144)) -> np.ndarray:
         """The (height, width, channels) uint8 mouth that some leading parameters describe, on white."""
-        zoom = 0.75 * size[0] / np.ptp(self.mean_shape[:, 0])
+        zoom = 0.85 * size[0] / np.ptp(self.mean_shape[:, 0])
         points = self.shape.restore(shape).reshape(-1, 2) * zoom + np.array(size) / 2
         texture = self.appearance.restore(appearance).reshape(len(self._weights), -1)
         flat = np.tile(texture.mean(0), (*self._mask.shape, 1))

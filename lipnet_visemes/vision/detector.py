@@ -1,5 +1,6 @@
 """Find a face with MediaPipe's short-range BlazeFace, through OpenCV."""
 
+import threading
 from pathlib import Path
 
 import cv2
@@ -18,19 +19,21 @@ def _anchors() -> np.ndarray:
 
 
 class FaceDetector:
-    """Not safe to share between threads."""
+    """Threads may share one. They must not each make their own, since OpenCV's importer is not thread-safe."""
 
     def __init__(self, model: Path) -> None:
         self._net = cv2.dnn.readNetFromTFLite(str(model))
         self._anchors = _anchors()
+        self._lock = threading.Lock()
 
     def __call__(self, image: np.ndarray) -> Window | None:
         """The window in which the face mesh should look for the largest face, if there is one."""
         height, width = image.shape[:2]
         whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height), 0.0)
         picture = whole.cut(image, (_SIZE, _SIZE)).transpose(2, 0, 1)[None]
-        self._net.setInput(picture.astype(np.float32) / 127.5 - 1)
-        boxes, logits = self._net.forward(["regressors", "classificators"])
+        with self._lock:
+            self._net.setInput(picture.astype(np.float32) / 127.5 - 1)
+            boxes, logits = (output.copy() for output in self._net.forward(["regressors", "classificators"]))
         likely = logits.ravel() > 0
         if not likely.any():
             return None

@@ -53,7 +53,7 @@ class _Clip:
 
 class FaceMeshTracker:
     def __init__(self) -> None:
-        self._detector = model_path(DETECTOR)
+        self._detect = FaceDetector(model_path(DETECTOR))
         self._mesh = TfliteGraph(model_path(MESH), ["output_lips", "output_mesh_identity", "conv_faceflag"])
 
     def __call__(self, paths: Sequence[Path]) -> Iterator[Track | InputError]:
@@ -65,13 +65,12 @@ class FaceMeshTracker:
             yield from tracks
 
     def _track(self, paths: Sequence[Path]) -> list[Track | InputError]:
-        detect = FaceDetector(self._detector)
         clips = [_Clip(path) for path in paths]
         while images := {clip: frame.image for clip in clips if (frame := clip.advance())}:
             self._fit(images)
             if lost := {clip: image for clip, image in images.items() if clip.window is None}:
                 for clip, image in lost.items():
-                    clip.window = detect(image)
+                    clip.window = self._detect(image)
                 self._fit(lost)  # the detector's window is rough, so fit again in the mesh's own
                 self._fit(lost)
         return [clip.result() for clip in clips]

@@ -73,10 +73,11 @@ def _transform_points(points: Tensor, matrix: Tensor) -> Tensor:
 
 
 def _sample(x: Tensor, matrix: Tensor, *, options: dict[str, Any]) -> Tensor:
+    """Both grids have pixel n's centre at n + 0.5. With whole indices the lips land a pixel above MediaPipe's."""
     height, width = options["output_height"], options["output_width"]
-    grid = torch.cartesian_prod(torch.arange(height), torch.arange(width)).flip(1).to(x)
-    places = _transform_points(grid, matrix) * 2 / x.new_tensor([x.shape[2] - 1, x.shape[1] - 1]) - 1
-    sampled = functional.grid_sample(_channels_first(x), places.view(-1, height, width, 2), align_corners=True)
+    grid = torch.cartesian_prod(torch.arange(height), torch.arange(width)).flip(1).to(x) + 0.5
+    places = _transform_points(grid, matrix) * 2 / x.new_tensor([x.shape[2], x.shape[1]]) - 1
+    sampled = functional.grid_sample(_channels_first(x), places.view(-1, height, width, 2), align_corners=False)
     return _channels_last(sampled).contiguous()
 
 

@@ -30,8 +30,7 @@ _SOFTPLUS = _softplus_table()
 def _log_add(a: float, b: float) -> float:
     distance = abs(a - b) * _STEPS
     distance = distance if distance < _STEPS * _REACH else _STEPS * _REACH  # also catches the NaN of two -inf
-    piece = np.uint32(distance)
-    x = distance - piece
+    piece, x = np.uint32(distance), distance - np.floor(distance)
     correction = _SOFTPLUS[piece, 0] + x * (_SOFTPLUS[piece, 1] + x * (_SOFTPLUS[piece, 2] + x * _SOFTPLUS[piece, 3]))
     return (a if a > b else b) + correction
 
@@ -80,6 +79,19 @@ def count_transitions(graph: Graph, arcs: Acceptor, arc_counts: np.ndarray, coun
 
 
 @kernel
+def _by_rank(rank: np.ndarray) -> np.ndarray:
+    """A stable counting sort, which compiles far faster than `np.argsort`."""
+    place = np.zeros(len(rank) + 1, np.int64)
+    for own in rank:
+        place[own + 1] += 1
+    place, order = np.cumsum(place), np.empty_like(rank)
+    for n in range(len(rank)):
+        order[place[rank[n]]] = n
+        place[rank[n]] += 1
+    return order
+
+
+@kernel
 def forward(
     arcs: Acceptor, weights: np.ndarray, scores: np.ndarray, column: np.ndarray, step: int, alpha: np.ndarray
 ) -> float:
@@ -87,19 +99,19 @@ def forward(
 
     The flat array `scores` holds an arc's emission at frame t in element `column[arc] + t * step`.
     """
-    source, target = arcs.source, arcs.target
-    # A node's first arc only sets it, and the others add to it. Two flat loops leave no branch to mispredict.
-    leading = np.empty(len(source), np.bool_)
-    for arc in range(len(source)):
-        leading[arc] = arc == arcs.first[target[arc]]
-    firsts, others = np.flatnonzero(leading).astype(np.uint32), np.flatnonzero(~leading).astype(np.uint32)
-    alpha[:] = -np.inf
+    # A node's first arc only sets it, and the others add to it. In order of that rank, no branch is mispredicted
+    # and no arc waits for the one before.
+    rank = np.arange(len(weights)) - arcs.first[arcs.target]
+    order, leading = _by_rank(rank), np.uint64(np.count_nonzero(rank == 0))
+    source, target, weights, column = arcs.source[order], arcs.target[order], weights[order], column[order]
+    for node in range(alpha.shape[1]):
+        alpha[: 1 if arcs.first[node] < arcs.first[node + 1] else len(alpha), node] = -np.inf
     alpha[0, START] = 0.0
     for t in range(len(alpha) - 1):
         now = np.uint64(t * step)
-        for arc in firsts:
+        for arc in range(leading):
             alpha[t + 1, target[arc]] = alpha[t, source[arc]] + weights[arc] + scores[column[arc] + now]
-        for arc in others:
+        for arc in range(leading, np.uint64(len(source))):
             arriving = alpha[t, source[arc]] + weights[arc] + scores[column[arc] + now]
             alpha[t + 1, target[arc]] = _log_add(alpha[t + 1, target[arc]], arriving)
     return alpha[-1, FINAL]

@@ -5,9 +5,11 @@ Numba vectorises simple loops by itself, but it will not keep a block of sums in
 A vector's width is the length of a tuple, since that is part of the tuple's type: `zeros((0,) * 16)`.
 """
 
+import hashlib
 import math
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,20 @@ from numba.extending import intrinsic, models, overload, register_model
 REGISTER = 16 if binding.get_host_cpu_features().get("avx512f") and not config.CPU_NAME else 8
 """Floats in one of the processor's vector registers."""
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
 _LN_2_HIGH = 0.693359375  # has so few bits that multiples of it are exact
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:8]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, release the GIL, and cache on disk.
+
+    Numba's cache would miss a change to a kernel in another file that this one calls, so the cached name carries a
+    hash of them all.
+    """
+    function.__qualname__ += f"_{_SOURCES}"
+    return njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 class Vector(types.Type):

@@ -38,7 +38,7 @@ def _trace(
     arcs: Acceptor, weights: np.ndarray, scores: np.ndarray, density: np.ndarray, trellis: np.ndarray, path: np.ndarray
 ) -> float:
     """Find one lane's path again from its scores, which is cheaper than keeping pointers. A tie takes the first arc."""
-    node, total = FINAL, 0.0
+    node, total = np.int64(FINAL), 0.0
     if not trellis[len(path), node] > -np.inf:
         return -np.inf
     for t in range(len(path) - 1, -1, -1):

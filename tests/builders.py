@@ -1,0 +1,108 @@
+"""Small models and data for tests, and the brute-force oracles that they are compared with."""
+
+import csv
+import itertools
+
+import numpy as np
+import torch
+from scipy.special import logsumexp
+from scipy.stats import norm
+
+from lipnet_visemes.hmm.batch import Batch
+from lipnet_visemes.hmm.estimation import mix_up
+from lipnet_visemes.hmm.model import HMM
+from lipnet_visemes.hmm.tying import tie
+from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.language.graph import FINAL, NONE, START, Graph, stack
+from lipnet_visemes.language.lexicon import phones_of
+from lipnet_visemes.language.topology import standard_topology
+
+LEXICON = {"bee": [("b", "iy")], "pea": [("p", "iy")], "ah": [("aa",), ("iy", "aa")], "far": [("f", "aa")]}
+
+
+def labial(phone):
+    return "labial" if phone in ("b", "p") else phone
+
+
+def random_hmm(seed, states=3, dimensions=3, components=2, units=(str,), lexicon=LEXICON):
+    topology = standard_topology(phones_of(lexicon), states)
+    hmm = HMM(topology, [tie(topology, unit) for unit in units], dimensions, components)
+    mix_up(hmm, components)
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for parameter in hmm.parameters():
+            parameter.copy_(torch.randn(parameter.shape, generator=generator) * 0.7)
+    return hmm, Compiler(topology, lexicon)
+
+
+def random_batch(seed, compiler, utterances=12, dimensions=3, frames=(30, 90), members=None):
+    rng = np.random.default_rng(seed)
+    graphs = [compiler.transcript(rng.choice(compiler.words, rng.integers(1, 4)).tolist()) for _ in range(utterances)]
+    features = [rng.normal(size=(rng.integers(*frames), dimensions)).cumsum(0) / 3 for _ in graphs]
+    return Batch.of(features, stack(graphs), members)
+
+
+def random_graph(rng, nodes=4, arcs=11, states=4, transitions=5):
+    """Any acceptor at all: with cycles, parallel arcs, and nodes that lead nowhere."""
+    target = np.sort(np.append(rng.integers(0, nodes, arcs - 1), FINAL))
+    return Graph(
+        source=rng.choice([n for n in range(nodes) if n != FINAL], arcs).astype(np.uint32),
+        target=target.astype(np.uint32),
+        label=rng.integers(0, states, arcs).astype(np.uint32),
+        word=np.full(arcs, NONE, np.int32),
+        lm=rng.normal(size=arcs).astype(np.float32),
+        penalties=rng.integers(0, 2, arcs).astype(np.int8),
+        transitions=rng.integers(NONE, transitions, (arcs, 2)).astype(np.int32),
+        first_arc=np.array([0, arcs]),
+        nodes=np.array([nodes]),
+    )
+
+
+def all_paths(graph, frames):
+    paths = [((), START)]
+    for _ in range(frames):
+        paths = [((*arcs, a), graph.target[a]) for arcs, node in paths for a in np.flatnonzero(graph.source == node)]
+    return [arcs for arcs, node in paths if node == FINAL]
+
+
+def densities(hmm, model, frames):
+    """(frames, states) log-densities, by SciPy."""
+    means, log_variances, logits = (p[model].detach().double().numpy() for p in list(hmm.parameters())[:3])
+    each = norm.logpdf(np.asarray(frames)[:, None, None], means, np.exp(log_variances / 2)).sum(3)
+    return logsumexp(each + logits - logsumexp(logits, axis=1, keepdims=True), axis=2)[:, hmm.density[model]]
+
+
+def phone_string_scores(hmm, phones, emissions):
+    """The score of every way through a string of phones, straight from the transition matrices and with no graph."""
+    topology = hmm.topology
+    log_a = dict(zip(topology.transitions, hmm.log_transitions()[0].tolist(), strict=True))
+
+    def walk(place, state, t):
+        if place == len(phones):
+            return [0.0] if t == len(emissions) else []
+        phone, scores = phones[place], []
+        for j in range(len(topology.matrices[phone])):
+            if (step := log_a.get((phone, state, j))) is None:
+                continue
+            if j == len(topology.matrices[phone]) - 1:
+                scores += [step + rest for rest in walk(place + 1, 0, t)]
+            elif t < len(emissions):
+                scores += [step + emissions[t, topology.state_id[phone, j]] + rest for rest in walk(place, j, t + 1)]
+        return scores
+
+    return walk(0, 0, 0)
+
+
+def sentence_scores(hmm, words, emissions):
+    strings = itertools.product(*(LEXICON[word] for word in words))
+    spelled = (["sil", *(phone for own in string for phone in (*own, "sp")), "sil"] for string in strings)
+    return [score for phones in spelled for score in phone_string_scores(hmm, phones, emissions)]
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def word_error(run, units="phonemes"):
+    rows = [row for row in table(run / "results.csv") if (row["map"], row["unit"]) == (units, "word")]
+    return 100 * sum(int(row[key]) for row in rows for key in "DSI") / sum(int(row["N"]) for row in rows)
