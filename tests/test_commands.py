@@ -58,3 +58,8 @@ def test_a_wheel_runs_a_sweep_of_the_demo_from_another_folder(tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(tmp_path / "site/lipnet_visemes/conf"))
     assert len(list(tmp_path.glob("runs/demo-*/report.html"))) == 2
+
+
+def test_exact_scoring_keeps_case_and_marks(write, capsys):
+    main(["score", str(write("reference", "u S i: n\n")), str(write("hypothesis", "u s i n\n")), "--exact", "--json"])
+    assert json.loads(capsys.readouterr().out)["S"] == 2

@@ -119,3 +119,9 @@ def test_folds_share_out_speakers_and_repetitions():
         assert Counter(u.speaker for u in held) == {"a": 4, "b": 4, "c": 4}
         assert len({(u.speaker, u.words) for u in held}) == 12
     assert [{name[0] for name in fold} for fold in cut_folds(CORPUS.utterances, 5, True, 0)] == [{"a"}, {"b"}, {"c"}]
+
+
+def test_one_speaker_spelled_two_ways_cannot_sit_on_both_sides():
+    corpus = Corpus("toy", [*CORPUS.utterances, Utterance("x", "C", ("w1",), None)])
+    with pytest.raises(InputError, match="'C' and 'c' look like one"):
+        Split(test_speakers=["c"]).assign(corpus, 0)

@@ -47,7 +47,7 @@ def test_lexicon_forms(write, text):
 
 
 def test_letter_case_is_kept_in_another_alphabet(write):
-    lexicon = load_lexicon(["schön", "sie"], write("lexicon.txt", "schön S 2: n\nsie s i:\n"))
+    lexicon = load_lexicon(["schön", "sie"], write("lexicon.txt", "Scho\u0308n S 2: n\nsie s i:\n"))
     assert lexicon == {"schön": [("S", "2:", "n")], "sie": [("s", "i:")]}
 
 

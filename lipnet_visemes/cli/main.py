@@ -1,6 +1,7 @@
 """The `lipnet-visemes` command. Each subcommand imports what it needs, so that the light ones start at once."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ def _score(arguments: argparse.Namespace) -> int:
     from lipnet_visemes.formats.transcripts import read_transcripts
     from lipnet_visemes.scoring.alignment import align
 
-    references, hypotheses = read_transcripts(arguments.reference), read_transcripts(arguments.hypothesis)
+    references, hypotheses = (read_transcripts(p, arguments.exact) for p in (arguments.reference, arguments.hypothesis))
     if not any(references.values()):
         raise InputError(f"{arguments.reference}: has no words; a line is an id, a space and the words")
     if strangers := [name for name in hypotheses if name not in references]:
@@ -81,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         "reference", type=Path, metavar="REF", help="`id word ...` lines, an MLF, or a CSV of id and text"
     )
     score.add_argument("hypothesis", type=Path, metavar="HYP", help="in any of the same forms")
+    score.add_argument("--exact", action="store_true", help="keep letter case and punctuation, as SAMPA labels need")
     score.add_argument("--json", action="store_true", help="print JSON")
     score.set_defaults(command=_score)
 
@@ -99,6 +101,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read
     if argv and argv[0] == "train":
         from lipnet_visemes.cli import train
 

@@ -1,6 +1,7 @@
 """Choose the speakers and the test set, sample, and cut folds."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,18 @@ def _speakers(wanted: object, corpus: Corpus, key: str) -> set[str]:
     if unknown := names - known.keys():
         raise InputError(f"{key}: the corpus has no speaker {listing(sorted(unknown))}; it has {listing(known, 40)}")
     return names
+
+
+def _check_names(corpus: Corpus) -> None:
+    if twice := [name for name, n in Counter(u.id for u in corpus.utterances).items() if n > 1]:
+        raise InputError(f"the corpus has more than one utterance called {listing(twice)}")
+    spellings: dict[str, str] = {}
+    for speaker in by_speaker(corpus.utterances):
+        first = spellings.setdefault(unicodedata.normalize("NFKC", speaker).casefold().strip("."), speaker)
+        if first != speaker:
+            raise InputError(
+                f"the speakers {first!r} and {speaker!r} look like one; spell them alike, or clearly apart"
+            )
 
 
 def _listed(path: Path, corpus: Corpus) -> set[str]:
@@ -65,8 +78,7 @@ class Split:
 
     def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
         """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""
-        if twice := [name for name, n in Counter(u.id for u in corpus.utterances).items() if n > 1]:
-            raise InputError(f"the corpus has more than one utterance called {listing(twice)}")
+        _check_names(corpus)
         held = _speakers(self.test_speakers, corpus, "corpus.test_speakers") if self.test_speakers else set()
         chosen = _speakers(self.speakers, corpus, "corpus.speakers") | held if self.speakers else None
         utterances = sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)

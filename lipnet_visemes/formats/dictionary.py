@@ -7,6 +7,7 @@ from pathlib import Path
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.htk import unquote
 from lipnet_visemes.formats.text import read_lines
+from lipnet_visemes.formats.transcripts import spelling
 
 _NOT_A_PHONE = re.compile(r"\[.*\]|\d*\.\d+")  # HTK's output symbol, and a pronunciation's probability
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
@@ -19,7 +20,7 @@ def read_dictionary(path: Path, wanted: Container[str] | None = None) -> dict[st
         if line.startswith((";;;", "# ")) or line == "#":
             continue
         word, *fields = line.split(" #")[0].split()
-        word = unquote(_VARIANT.sub("", word) if word.endswith(")") else word).lower()
+        word = spelling(unquote(_VARIANT.sub("", word) if word.endswith(")") else word))
         if wanted is not None and word not in wanted:
             continue
         phones = tuple(field for field in fields if not _NOT_A_PHONE.fullmatch(field))

@@ -12,23 +12,32 @@ _PUNCTUATION = '.,;:!?"“”„«»()…'
 _SENTENCE_MARKS = {"!enter", "!exit", "!sent_start", "!sent_end", "<s>", "</s>"}
 
 
+def spelling(text: str) -> str:
+    """The form in which transcripts, lexicons and language models are matched."""
+    return unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
 def to_words(text: str) -> tuple[str, ...]:
     """Split typed text into lower-case words, without sentence marks or the punctuation around them."""
-    tokens = unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()
-    words = (token.strip(_PUNCTUATION) for token in tokens if token not in _SENTENCE_MARKS)
+    words = (token.strip(_PUNCTUATION) for token in spelling(text).split() if token not in _SENTENCE_MARKS)
     return tuple(word for word in words if word)
 
 
-def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
+def _read_texts(path: Path) -> dict[str, str]:
     lines = read_lines(path)
     if lines and lines[0][1] == MLF_HEADER:
-        return {key: to_words(" ".join(label.name for label in labels)) for key, labels in read_mlf(path).items()}
+        return {key: " ".join(label.name for label in labels) for key, labels in read_mlf(path).items()}
     if path.suffix.lower() != ".csv" and not has_header(path, ["id", "text"]):
-        return {key: to_words(text) for key, text in read_keyed(path).items()}
+        return read_keyed(path)
     table = {}
     for number, record in read_table(path, ["id", "text"]):
         if not record["id"] or record["id"] in table:
             cause = f"the id {record['id']!r} occurs twice" if record["id"] else "has no id"
             raise InputError(f"{path}, line {number}: {cause}")
-        table[record["id"]] = to_words(record["text"])
+        table[record["id"]] = record["text"]
     return table
+
+
+def read_transcripts(path: Path, exact: bool = False) -> dict[str, tuple[str, ...]]:
+    """Each id's words: through `to_words`, or if `exact`, just as they are written."""
+    return {key: tuple(text.split()) if exact else to_words(text) for key, text in _read_texts(path).items()}

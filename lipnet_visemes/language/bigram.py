@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.arpa import read_arpa
+from lipnet_visemes.formats.transcripts import spelling
 
 ENTER, EXIT = "!ENTER", "!EXIT"
 _MARKS = {"<s>": ENTER, "!enter": ENTER, "!sent_start": ENTER, "</s>": EXIT, "!exit": EXIT, "!sent_end": EXIT}
@@ -61,7 +62,7 @@ def load_bigram(path: Path) -> Bigram:
     """Read an ARPA file of order one or two. Words come in lower case."""
     model = Bigram({}, {}, {})
     for gram in read_arpa(path):
-        match [_MARKS.get(word.lower(), word.lower()) for word in gram.words]:
+        match [_MARKS.get(word, word) for word in map(spelling, gram.words)]:
             case [word] if word in model.backoffs:
                 raise InputError(f"{path}: the word {word!r} occurs twice; letter case is ignored")
             case [word]:
