@@ -27,6 +27,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}")
 
 
+def check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+
+
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     numeric = isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
     if not numeric or (whole and not isinstance(value, int)):

@@ -9,6 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 Item = TypeVar("Item")
 
+_FEW = 10
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
@@ -18,9 +20,9 @@ def say(message: str) -> None:
 
 @contextmanager
 def bar(title: str, total: int, shown: bool = True) -> Iterator[Callable[[], None]]:
-    """Show a bar, and give the function that moves it on by one. A job of one step gets no bar."""
+    """Show a bar, and give the function that moves it on by one. A log gets bars of long jobs only."""
     columns = TextColumn("{task.description:<32}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    hidden = total < 2 or not shown
+    hidden = total < 2 or not shown or (total < _FEW and not console.is_terminal)
     with Progress(*columns, console=console, disable=hidden, refresh_per_second=4, redirect_stdout=False) as bars:
         task = bars.add_task(title, total=total)
         yield lambda: bars.advance(task)

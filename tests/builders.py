@@ -3,6 +3,7 @@
 import csv
 import itertools
 
+import av
 import numpy as np
 import torch
 from scipy.special import logsumexp
@@ -106,3 +107,13 @@ def table(path):
 def word_error(run, units="phonemes"):
     rows = [row for row in table(run / "results.csv") if (row["map"], row["unit"]) == (units, "word")]
     return 100 * sum(int(row[key]) for row in rows for key in "DSI") / sum(int(row["N"]) for row in rows)
+
+
+def film(path, images, rotation=0):
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
+        stream = file.add_stream("mpeg4", 25, width=images[0].shape[1], height=images[0].shape[0], bit_rate=8_000_000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for image in [*images, None]:
+            file.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "rgb24")))
+    return path

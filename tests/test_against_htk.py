@@ -32,7 +32,7 @@ def hmm(htk):
 
 @pytest.fixture
 def compiler(htk, hmm):
-    return Compiler(hmm.topology, make_lexicon(read_dictionary(htk / "dictionary.txt")))
+    return Compiler(hmm.topology, make_lexicon(*read_dictionary(htk / "dictionary.txt")))
 
 
 @pytest.fixture

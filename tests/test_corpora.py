@@ -1,5 +1,6 @@
 from collections import Counter
 
+import kaldiio
 import numpy as np
 import pytest
 
@@ -56,7 +57,6 @@ def test_manifest(write):
     ("rows", "cause"),
     [
         ("a,s,x,a.npy,train\na,s,x,b.npy,test", "line 3: the id 'a' is on line 2 too"),
-        ("a,s,x,a.npy,train\nb,s,x,a.npy,test", "line 3: a.npy is on line 2 too, in another split"),
         ("a,s,x,a.npy,tset", "line 2: the split is 'tset'"),
         ("a,,x,a.npy,test", "line 2: has no speaker"),
     ],
@@ -108,6 +108,7 @@ def test_a_sample_is_seeded_usable_and_blind_to_the_test_data():
     assert Counter(u.speaker for u in kept) == {"a": 10, "b": 10, "c": 10}
     assert all(u.words != ("w3",) for u in kept if u.side == TRAIN)
     assert ids(sample(0, lambda u: u.side == TRAIN and u.words != ("w3",)), TRAIN) == ids(kept, TRAIN)
+    assert Split(max_per_speaker=20).sample(utterances, None, 0) == utterances
     assert sample(0, bool) != sample(1, bool)
 
 
@@ -125,3 +126,13 @@ def test_one_speaker_spelled_two_ways_cannot_sit_on_both_sides():
     corpus = Corpus("toy", [*CORPUS.utterances, Utterance("x", "C", ("w1",), None)])
     with pytest.raises(InputError, match="'C' and 'c' look like one"):
         Split(test_speakers=["c"]).assign(corpus, 0)
+
+
+def test_a_damaged_matrix_spoils_only_its_own_utterance(write, tmp_path):
+    kaldiio.save_ark(str(tmp_path / "f.ark"), {"a": np.ones((4, 2)), "b": np.ones((4, 2))}, str(tmp_path / "feats.scp"))
+    write("f.ark", (tmp_path / "f.ark").read_bytes()[:-3])
+    write("text", "a x\nb y\n"), write("utt2spk", "a s\nb s\n"), write("frame_shift", "0.04\n")
+    a, b = kaldi.read(tmp_path).utterances
+    assert (a.load().values.shape, a.load().frame_rate) == ((4, 2), 25)
+    with pytest.raises(InputError, match="'b' is damaged"):
+        b.load()

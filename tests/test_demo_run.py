@@ -44,7 +44,7 @@ def test_the_tables_keep_their_contract(run):
 
 def test_the_training_curve_never_falls_within_a_stage(run):
     steps = [(a, b) for a, b in pairwise(table(run / "training.csv")) if a["mixtures"] == b["mixtures"]]
-    assert len(steps) == 30
+    assert len(steps) == 22
     assert all(float(b["log_likelihood"]) >= float(a["log_likelihood"]) for a, b in steps)
 
 

@@ -100,12 +100,16 @@ def test_bad_items_are_named_and_never_reach_a_result(toy, train):
     }
     for side in "train", "test":
         for name, (values, text, _) in cases.items():
-            toy.put(f"ann_{side}{name}", values, text, side)
+            toy.put(f"ann_{side}{name}", None if values is None else values + len(side), text, side)
     toy.put("ann_unknown", fine, "bee qqzx", "train")
     toy.put("ann_silent", fine, "", "train")
+    toy.put("ann_blank", fine + 1, "", "test")
+    toy.put("ann_copy", np.load(toy.folder / "bob_19.npy"), "bee", "train")
+    toy.put("ann_sentinel", np.where(np.isnan(spoiled), -9999, spoiled), "bee", "train")
     run = train(*toy.overrides(), "experiment=recognise")
     problems = {row["id"]: row for row in table(run / "problems.csv")}
-    assert len(problems) == 10 and "lexicon lacks 'qqzx'" in problems["ann_unknown"]["cause"]
+    assert "same data as bob_19" in problems["ann_copy"]["cause"] and "9999" in problems["ann_sentinel"]["cause"]
+    assert len(problems) == 13 and "lexicon lacks 'qqzx'" in problems["ann_unknown"]["cause"]
     for side, action in ("train", "skipped"), ("test", "counted as deletions"):
         for name, (*_, cause) in cases.items():
             assert problems[f"ann_{side}{name}"]["action"] == action and cause in problems[f"ann_{side}{name}"]["cause"]
@@ -174,7 +178,7 @@ def test_an_arpa_file_sets_the_vocabulary(toy, train, write):
     arpa = write("lm", "\\data\\\nngram 1=5\n\\1-grams:\n-99 <s>\n-1 </s>\n-1 be\n-1 far\n-1 qqzx\n\\end\\\n")
     run = train(*toy.overrides(), "experiment=recognise", f"language.arpa={arpa}")
     assert {word for row in table(run / "hypotheses.csv") for word in row["text"].split()} == {"be", "far"}
-    assert any("qqzx" in note for note in about(run)["notes"])
+    assert "never output: qqzx." in about(run)["notes"][0] and "words: bee, moo, pea, two." in about(run)["notes"][1]
 
 
 def test_unseen_speakers_and_their_zscores(toy, train, capsys):
@@ -223,6 +227,13 @@ def test_every_kind_of_features_runs(train, kind):
         ("callbacks.evaluation.scales=[]", "at least one value"),
         ("decoder=beam", "auto, viterbi"),
         ("tracker=none", "face_mesh"),
+        ("features.surround=no", "true or false"),
+        ("callbacks.clustering.mix=no", "true or false"),
+        ("corpus.frame_rate=30000/1001", "corpus.frame_rate must be a number"),
+        ("+trainer.precision=64", "must be 32"),
+        ("+trainer.max_steps=2", "need training=gradient"),
+        ("+trainer.gradient_clip_val=1", "(?i)gradient.clip"),
+        ("+trainer.max_time=00:00:00:00", "before its first pass"),
         ("trainer.devices=2", "one process"),
         ("+trainer.speed=9", "speed"),
         ("corpus.max_per_speaker=0", "max_per_speaker"),

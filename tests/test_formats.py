@@ -5,11 +5,13 @@ import kaldiio
 import numpy as np
 import pytest
 import scipy.io
+from builders import film
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.files import read_clip
 from lipnet_visemes.formats.htk import read_mlf
 from lipnet_visemes.formats.kaldi import read_ark, read_scp
+from lipnet_visemes.formats.media import read_frames
 from lipnet_visemes.formats.mmf import read_mmf
 from lipnet_visemes.formats.tables import format_rows, read_rows
 from lipnet_visemes.formats.transcripts import read_transcripts
@@ -21,7 +23,7 @@ MATRICES = {"a": np.arange(6, dtype=np.float32).reshape(3, 2) + 0.5, "b": np.ful
     ("name", "text"),
     [
         ("text", "u1 bin blue\nu2\nu3 it's café\n"),
-        ("a.txt", "\ufeffu1\tBin  blue.\r\n\r\nu2 \r\nu3 It\u2019s, cafe\u0301!\r\n"),
+        ("a.txt", "\ufeffu1\tBin - 'blue'.\r\n\r\nu2 \r\nu3 It\u2019s, cafe\u0301!\r\n"),
         ("a.csv", 'Readers\n\nText;ID\n"Bin, blue";u1\n;u2\n;\nit\'s café;u3\n'),
         ("a.tsv", "id\tspeaker\ttext\nu1\ts\tbin blue\nu2\ts\nu3\ts\tit's café\n"),
         (
@@ -67,7 +69,10 @@ def test_text_that_looks_like_a_formula_stays_text(write):
 @pytest.mark.parametrize("options", [{}, {"text": True}, {"compression_method": 3}])
 def test_kaldi_archives(tmp_path, options):
     kaldiio.save_ark(str(tmp_path / "f.ark"), MATRICES, scp=str(tmp_path / "f.scp"), **options)
-    for found in dict(read_ark(tmp_path / "f.ark")), dict(read_scp(tmp_path / "f.scp")):
+    for found in (
+        dict(read_ark(tmp_path / "f.ark")),
+        {key: read() for key, read in read_scp(tmp_path / "f.scp").items()},
+    ):
         assert found.keys() == MATRICES.keys()
         np.testing.assert_allclose(found["a"], MATRICES["a"], atol=1e-3)
 
@@ -108,3 +113,14 @@ def test_matlab_pictures_are_column_major(tmp_path):
     columns = np.stack([frame.flatten(order="F") for frame in frames], axis=1)
     scipy.io.savemat(tmp_path / "a.mat", {"vid": columns.astype(float), "siz": [6, 8, 4]})
     assert np.array_equal(read_clip(tmp_path / "a.mat").frames[..., 0], frames)
+
+
+def test_a_video_is_read_upright_and_refused_if_cut_short(tmp_path, write):
+    images = np.random.default_rng(0).integers(0, 99, (50, 32, 48, 3), np.uint8)
+    images[:, :8] = 255
+    frames = list(read_frames(film(tmp_path / "whole.mp4", images, rotation=90)))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(50) / 25)
+    assert frames[0].image.shape == (48, 32, 3) and frames[0].image[:, :6].min() > 200
+    content = (tmp_path / "whole.mp4").read_bytes()
+    with pytest.raises(InputError, match=r"cut\.mp4: is cut short or damaged: only \d+ of its 50 frames"):
+        list(read_frames(write("cut.mp4", content[: len(content) // 2])))

@@ -92,3 +92,8 @@ def test_graph_size_is_linear_in_the_vocabulary():
         return len(compiler.grammar(estimate_bigram([words], words)).source)
 
     assert arcs(300) - arcs(200) == arcs(200) - arcs(100)
+
+
+def test_phones_are_named_alike_whichever_words_are_looked_up(write):
+    path = write("lexicon.txt", "three T r i\ntwo t u\n")
+    assert load_lexicon(["three"], path) == {"three": [("T", "r", "i")]}

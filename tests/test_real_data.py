@@ -2,11 +2,10 @@
 
 import itertools
 
-import av
 import cv2
 import numpy as np
 import pytest
-from builders import table, word_error
+from builders import film, table, word_error
 
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.errors import InputError
@@ -17,16 +16,6 @@ from lipnet_visemes.recogniser.recordings import Opener
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.vision.face_mesh import FaceMeshTracker
 from lipnet_visemes.vision.face_models import FOLDER_VARIABLE, MESH, model_path
-
-
-def film(path, images, rotation=0):
-    with av.open(str(path), "w") as file:
-        stream = file.add_stream("mpeg4", 25, width=images[0].shape[1], height=images[0].shape[0], bit_rate=8_000_000)
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for image in [*images, None]:
-            file.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "rgb24")))
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ _target_: lipnet_visemes.training.recipe.Recipe
 name: monophone
 states: 3
 mixtures: [1, 2, 4, 8, 16, 32] # the most Gaussians a state, stage by stage
-passes: [10, 4] # in each stage; the last number repeats
+passes: [6, 4] # in each stage; the last number repeats
 frames_per_gaussian: 20
-variance_floor: 0.01
+variance_floor: 0.1
 min_examples: 3

@@ -1,4 +1,4 @@
-# Lightning's own keys. Add others with a plus: +trainer.gradient_clip_val=1
+# Lightning's own keys. Add others with a plus: +trainer.profiler=simple
 accelerator: cpu
 devices: 1
 num_nodes: 1

@@ -12,11 +12,9 @@ from lipnet_visemes.errors import InputError, check_number, listing, plain_error
 
 
 def _transcribe(arguments: argparse.Namespace) -> int:
-    from lipnet_visemes import progress
     from lipnet_visemes.recogniser.recogniser import Recogniser
     from lipnet_visemes.store.run import Run
 
-    progress.console.quiet = not sys.stderr.isatty()
     recogniser = Recogniser.load(arguments.run, arguments.system, arguments.speaker, arguments.cache)
     if Run(arguments.run).about["synthetic"]:
         print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)

@@ -1,12 +1,13 @@
 """A Kaldi data folder: `feats.ark` or `feats.scp`, `text`, `utt2spk` and `frame_shift`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lipnet_visemes.corpora.corpus import Corpus, Utterance, folder, own_test_list
-from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.errors import InputError, check_number, listing
 from lipnet_visemes.formats.clips import Features
 from lipnet_visemes.formats.files import as_features
 from lipnet_visemes.formats.kaldi import read_ark, read_scp
@@ -24,10 +25,21 @@ def _frame_rate(path: Path) -> float:
         raise InputError(f"{path}: must hold the seconds between frames, such as 0.04, not {text[:20]!r}") from error
 
 
-def _load(matrix: np.ndarray | None, source: Path, frame_rate: float) -> Features:
+def _matrices(source: Path) -> dict[str, Callable[[], np.ndarray]]:
+    if source.suffix == ".scp":
+        return read_scp(source)
+    readers: dict[str, Callable[[], np.ndarray]] = {}
+    for name, matrix in read_ark(source):
+        if name in readers:
+            raise InputError(f"{source}: the id {name!r} occurs twice")
+        readers[name] = matrix.view
+    return readers
+
+
+def _load(matrix: Callable[[], np.ndarray] | None, source: Path, frame_rate: float) -> Features:
     if matrix is None:
         raise InputError(f"it has no features in {source}")
-    return as_features(matrix, frame_rate)
+    return as_features(matrix(), frame_rate)
 
 
 def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
@@ -36,19 +48,17 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     if nameless := [name for name in texts if not speakers.get(name)]:
         raise InputError(f"{root / 'utt2spk'}: has no speaker for {listing(nameless)}")
     source = root / ("feats.scp" if (root / "feats.scp").is_file() else "feats.ark")
-    matrices: dict[str, np.ndarray] = {}
-    for name, matrix in (read_scp if source.suffix == ".scp" else read_ark)(source):
-        if matrices.setdefault(name, matrix) is not matrix:
-            raise InputError(f"{source}: the id {name!r} occurs twice")
+    matrices = _matrices(source)
     notes = []
     if untranscribed := [name for name in matrices if name not in texts]:
         notes.append(f"Left out, since they have features but no line in `text`: {listing(untranscribed)}.")
     if frame_rate is None and not (root / "frame_shift").is_file():
         frame_rate = _KALDI_RATE
         notes.append("There is no `frame_shift`, so Kaldi's 100 frames a second are assumed; see corpus.frame_rate.")
-    rate = float(frame_rate or _frame_rate(root / "frame_shift"))
+    rate = _frame_rate(root / "frame_shift") if frame_rate is None else frame_rate
+    check_number("corpus.frame_rate, or one over frame_shift,", rate, 1, 10_000)
     utterances = [
-        Utterance(name, speakers[name], to_words(text), partial(_load, matrices.get(name), source, rate))
+        Utterance(name, speakers[name], to_words(text), partial(_load, matrices.get(name), source, float(rate)))
         for name, text in texts.items()
     ]
     return Corpus("kaldi", utterances, test_list=own_test_list(root), notes=notes)

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, check_number
 from lipnet_visemes.formats.files import read_clip
 from lipnet_visemes.formats.tables import read_table
 from lipnet_visemes.formats.transcripts import to_words
@@ -18,6 +18,8 @@ _SIDES = (
 
 def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     """`root` is the CSV, or a folder that holds `manifest.csv`. Paths are relative to the CSV."""
+    if frame_rate is not None:
+        check_number("corpus.frame_rate", frame_rate, 1, 10_000)
     if root is None:
         raise InputError("corpus=manifest needs corpus.root=, the CSV file")
     path = Path(str(root)).expanduser()
@@ -26,7 +28,6 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     has_split = any(record.get("split") for _, record in records)
     utterances = []
     lines: dict[str, int] = {}
-    sides: dict[Path, tuple[int, str | None]] = {}
     for line, record in records:
         if blank := [column for column in ("id", "speaker", "path") if not record[column]]:
             raise InputError(f"{path}, line {line}: has no {blank[0]}")
@@ -36,8 +37,6 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
         if has_split and side is None:
             raise InputError(f"{path}, line {line}: the split is {record['split']!r}, not train, validation or test")
         file = path.parent / Path(record["path"].replace("\\", "/")).expanduser()
-        if (first := sides.setdefault(file, (line, side)))[1] != side:
-            raise InputError(f"{path}, line {line}: {record['path']} is on line {first[0]} too, in another split")
         load = partial(read_clip, file, frame_rate)
         utterances.append(Utterance(record["id"], record["speaker"], to_words(record["text"]), load, side))
     if not utterances:

@@ -106,12 +106,15 @@ class Split:
     def sample(
         self, utterances: Sequence[Utterance], usable: Callable[[list[Utterance]], list[bool]], seed: int
     ) -> list[Utterance]:
-        """Draw `max_per_speaker` usable utterances of each speaker, trying no more than it takes.
+        """Draw `max_per_speaker` usable utterances of each speaker who has more, trying no more than it takes.
 
         An unusable one is replaced from its own side, so the training set never depends on the test data.
         """
         kept = []
         for group in by_speaker(utterances).values():
+            if len(group) <= (self.max_per_speaker or len(group)):
+                kept += group
+                continue
             order = shuffled(group, seed, "sample")
             for side, wanted in Counter(u.side for u in order[: self.max_per_speaker]).items():
                 queue = [u for u in order if u.side == side]

@@ -38,6 +38,9 @@ class Preparation:
             examples = [Example(u.id, u.speaker, u.words, x) for u, x in pairs]
             language = self._language(self.train + self.validation)
             self.data = TrainingData(examples, language, self._folds(), list(range(len(self.train))))
+        vocabulary = set(self._given.words if self._given else language.lexicon)
+        if beyond := [word for u in self.test for word in u.words if word not in vocabulary]:
+            records.note(f"The grammar cannot output {len(beyond)} of the test words: {listing(sorted(set(beyond)))}.")
 
     def test_frames(self) -> list[Frames]:
         with self.records.writer.stage("front_end"):
@@ -73,22 +76,17 @@ class Preparation:
     def _screen(self, utterances: list[Utterance]) -> None:
         setup = self.setup
         self.screen = Screen(Opener(setup.cache, setup.tracker), self._language(utterances).compiler, setup.features)
-        kept = (
-            setup.split.sample(utterances, self.screen.usable, setup.seed)
-            if setup.split.max_per_speaker
-            else utterances
-        )
-        usable = self.screen.trainable([u for u in kept if u.side != TEST])
+        kept = setup.split.sample(utterances, self.screen.usable, setup.seed)
+        usable = self.screen.trainable(kept)
         self.train, self.validation = ([u for u in usable if u.side == side] for side in (TRAIN, VALIDATION))
-        self.test = [u for u in kept if u.side == TEST]
+        self.test = [u for u in kept if u.side == TEST and u.words]
+        self.screen.usable([u for u in kept if not u.words])
         skipped = [(u.id, u.side, self.screen.causes[u.id]) for u in utterances if u.id in self.screen.causes]
         if len(self.train) < 2:
             examples = "".join(f"\n  {name}: {cause}" for name, _, cause in skipped[:5])
             raise InputError(f"training needs two usable utterances, and there are {len(self.train)}{examples}")
         if not self.test:
-            raise InputError(
-                f"the sample of corpus.max_per_speaker={setup.split.max_per_speaker} has no test utterance"
-            )
+            raise InputError("the test set has no utterance with words; check its texts, and corpus.max_per_speaker")
         self.records.problems("skipped", skipped)
         odd = [(u.id, u.side, error) for u in self.test if (error := self._language_objection(u))]
         self.records.problems("scored as it is", odd)
@@ -102,7 +100,7 @@ class Preparation:
         utterances, about = self.train + self.validation + self.test, self.records.writer.about
         opened = self.screen.open(utterances)
         recordings = [(u, item) for u, item in zip(utterances, opened, strict=True) if isinstance(item, Recording)]
-        gaps = [(u.id, u.side, f"{r.faceless} of {r.frames} frames have no face") for u, r in recordings if r.faceless]
+        gaps = [(u.id, u.side, r.gaps) for u, r in recordings if r.faceless]
         self.records.problems("bridged", gaps)
         about["bridged_frames"] = sum(recording.faceless for _, recording in recordings)
         about["utterances"] = {TRAIN: len(self.train), VALIDATION: len(self.validation), TEST: len(self.test)}

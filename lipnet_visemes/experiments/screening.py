@@ -1,9 +1,10 @@
 """Open a corpus's utterances, and find which cannot be trained on and why."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 
-from lipnet_visemes.corpora.corpus import Utterance
+from lipnet_visemes.corpora.corpus import TEST, VALIDATION, Utterance
 from lipnet_visemes.corpora.splits import by_speaker
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.features.dynamics import resampled_length
@@ -11,6 +12,8 @@ from lipnet_visemes.hmm.batch import too_long
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
 from lipnet_visemes.recogniser.settings import FeatureSettings
+
+_FAR_OUT = 100
 
 
 class Screen:
@@ -22,8 +25,10 @@ class Screen:
         self.causes: dict[str, InputError] = {}
 
     def open(self, utterances: Sequence[Utterance]) -> list[Recording | InputError]:
-        if new := [u for u in utterances if u.id not in self._opened]:
-            opened = self._opener([u.load for u in new], f"{new[0].side} clips")
+        """Each side is tracked in batches of its own, so that not even rounding passes from one to another."""
+        for side in dict.fromkeys(u.side for u in utterances if u.id not in self._opened):
+            new = [u for u in utterances if u.side == side and u.id not in self._opened]
+            opened = self._opener([u.load for u in new], f"{side} clips")
             self._opened.update(zip((u.id for u in new), opened, strict=True))
         return [self._opened[u.id] for u in utterances]
 
@@ -32,6 +37,8 @@ class Screen:
         return [item for item in self.open(utterances) if isinstance(item, Recording)]
 
     def _objection(self, utterance: Utterance, recording: Recording, rate: float) -> InputError | None:
+        if recording.faceless > recording.frames / 2:
+            return InputError(recording.gaps)
         frames = resampled_length(recording.frames, recording.frame_rate, rate)
         if frames < (fewest := self._compiler.fewest_frames(utterance.words)):
             return InputError(f"too short: it has {frames} frames at {rate:g} a second, and its states need {fewest}")
@@ -53,9 +60,25 @@ class Screen:
                 self.causes[utterance.id] = cause
         return [u.id not in self.causes for u in utterances]
 
+    def _turn_down_strays(self, utterances: Sequence[Utterance], held_out: Sequence[Utterance]) -> None:
+        """Turn down copies of held-out data, and features so far out of range that they would ruin the z-scores."""
+        pairs = zip(held_out, self.open(held_out), strict=True)
+        twins = {item.digest: u for u, item in pairs if isinstance(item, Recording)}
+        recordings = self.recordings(utterances)
+        usual = statistics.median(recording.peak for recording in recordings) if recordings else 0
+        for utterance, recording in zip(utterances, recordings, strict=True):
+            if (twin := twins.get(recording.digest)) and twin.side != utterance.side:
+                self.causes[utterance.id] = InputError(f"it holds the same data as {twin.id}, of the {twin.side} set")
+            elif recording.peak > _FAR_OUT * usual > 0:
+                cause = f"a feature reaches {recording.peak:g}, where those of most utterances stay near {usual:g}"
+                self.causes[utterance.id] = InputError(cause)
+
     def trainable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
-        """The usable utterances that hold the same form of data as most do."""
+        """The usable utterances outside the test set that hold the same form of data as most do."""
+        validation, test = ([u for u in utterances if u.side == side] for side in (VALIDATION, TEST))
+        utterances = [u for u in utterances if u.side != TEST]
         self.usable(utterances)
+        self._turn_down_strays([u for u in utterances if u.id not in self.causes], validation + test)
         kept = [u for u in utterances if u.id not in self.causes]
         forms = {
             speaker: Counter(recording.form for recording in self.recordings(own)).most_common(1)[0][0]

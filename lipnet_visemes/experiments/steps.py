@@ -10,6 +10,7 @@ from lipnet_visemes.experiments.records import Records, Scorer
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.formats.files import write_mouth
+from lipnet_visemes.language.phones import phone_class
 from lipnet_visemes.recogniser.recogniser import Frames, words_of
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.run import FRONT_END, RunWriter, file_name
@@ -58,6 +59,9 @@ class Steps:
         """The map that the clustering callback found."""
         found = self.setup.clustering.result
         assert found is not None
+        unclassed = [phone for phone in self.data.language.phones if phone_class(phone) == "unknown"]
+        if unclassed and not self.setup.clustering.mix:
+            self.records.note(f"Not known as vowels or consonants, so clustered as one class: {listing(unclassed)}.")
         self.writer.write_table("confusions/held-out-phonemes.csv", found.confusion.rows())
         settings = {"min_rate": self.setup.clustering.min_rate, "mix": self.setup.clustering.mix}
         counts = found.confusion.counts().summary()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 from pathlib import Path
+from typing import NamedTuple
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.htk import unquote
@@ -13,18 +14,25 @@ _NOT_A_PHONE = re.compile(r"\[.*\]|\d*\.\d+")  # HTK's output symbol, and a pron
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 
 
-def read_dictionary(path: Path, wanted: Container[str] | None = None) -> dict[str, list[tuple[str, ...]]]:
+class Dictionary(NamedTuple):
+    entries: dict[str, list[tuple[str, ...]]]
+    phones: set[str]  # of the whole file, whichever words were wanted
+
+
+def read_dictionary(path: Path, wanted: Container[str] | None = None) -> Dictionary:
     """Read lines of `word phone phone ...`, keeping only the `wanted` words if given. Words come in lower case."""
     entries: dict[str, list[tuple[str, ...]]] = {}
+    symbols: set[str] = set()
     for number, line in read_lines(path):
         if line.startswith((";;;", "# ")) or line == "#":
             continue
         word, *fields = line.split(" #")[0].split()
         word = spelling(unquote(_VARIANT.sub("", word) if word.endswith(")") else word))
+        symbols.update(fields)
         if wanted is not None and word not in wanted:
             continue
         phones = tuple(field for field in fields if not _NOT_A_PHONE.fullmatch(field))
         if not phones:
             raise InputError(f"{path}, line {number}: {word!r} has no phones; a line is a word, a space and its phones")
         entries.setdefault(word, []).append(phones)
-    return entries
+    return Dictionary(entries, {symbol for symbol in symbols if not _NOT_A_PHONE.fullmatch(symbol)})

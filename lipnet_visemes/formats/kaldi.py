@@ -6,7 +6,8 @@ entries of an archive.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,14 +50,20 @@ def read_ark(path: Path) -> Iterator[tuple[str, np.ndarray]]:
             yield key, _read_matrix(file, key)
 
 
-def read_scp(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Read lines of `id archive:offset`. An archive is looked for as written, then beside the script file."""
+def _read_at(archive: Path, offset: int, key: str) -> np.ndarray:
+    with _open(archive) as file:
+        file.seek(offset)
+        return _read_matrix(file, key)
+
+
+def read_scp(path: Path) -> dict[str, Callable[[], np.ndarray]]:
+    """A reader for each line of `id archive:offset`. An archive is looked for as written, then beside this file."""
+    readers: dict[str, Callable[[], np.ndarray]] = {}
     for key, entry in read_keyed(path).items():
-        place = re.fullmatch(r"(.+):(\d+)", entry)
+        place = re.fullmatch(r"(.+):(\d{1,18})", entry)
         if not place:
             raise InputError(f"{path}: the entry of {key!r} is not `archive:offset`; commands are never run")
         written = Path(place[1])
         candidates = written, path.parent / written, path.parent / written.name
-        with _open(next((c for c in candidates if c.is_file()), written)) as file:
-            file.seek(int(place[2]))
-            yield key, _read_matrix(file, key)
+        readers[key] = partial(_read_at, next((c for c in candidates if c.is_file()), written), int(place[2]), key)
+    return readers

@@ -10,6 +10,8 @@ from av.video.reformatter import VideoReformatter
 
 from lipnet_visemes.errors import InputError
 
+_MOST_MISSING = 0.25  # seconds at the end; a video that was trimmed on purpose may count frames that it hides
+
 
 class Frame(NamedTuple):
     image: np.ndarray  # (height, width, 3) uint8 RGB, upright
@@ -18,7 +20,7 @@ class Frame(NamedTuple):
 
 def read_frames(path: Path) -> Iterator[Frame]:
     """Decode a file's first video stream, one frame at a time. A damaged packet is passed over."""
-    shown, start, time = 0, None, 0.0
+    shown, start, time, end = 0, None, 0.0, 0.0
     converter = VideoReformatter()
     try:
         # A playlist must not make FFmpeg open anything but files.
@@ -41,6 +43,10 @@ def read_frames(path: Path) -> Iterator[Frame]:
                     image = converter.reformat(frame, format="rgb24").to_ndarray()
                     yield Frame(np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))), time)
                     shown += 1
+                    end = time + float((frame.duration or 0) * (frame.time_base or 0))
+            promised = float((stream.duration or 0) * (stream.time_base or 0))
+            if 0 < shown < stream.frames and end < promised - _MOST_MISSING:
+                raise InputError(f"{path}: is cut short or damaged: only {shown} of its {stream.frames} frames decode")
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error
     if not shown:

@@ -1,5 +1,6 @@
 """Transcripts: lines of `id word word ...`, an MLF, or a CSV with `id` and `text`."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from lipnet_visemes.formats.tables import has_header, read_table
 from lipnet_visemes.formats.text import read_keyed, read_lines
 
 _PUNCTUATION = '.,;:!?"“”„«»()…'
+_QUOTED = re.compile("^['\N{LEFT SINGLE QUOTATION MARK}](.+)'$")  # one apostrophe alone is part of a word: 'em
 _SENTENCE_MARKS = {"!enter", "!exit", "!sent_start", "!sent_end", "<s>", "</s>"}
 
 
@@ -20,7 +22,8 @@ def spelling(text: str) -> str:
 def to_words(text: str) -> tuple[str, ...]:
     """Split typed text into lower-case words, without sentence marks or the punctuation around them."""
     words = (token.strip(_PUNCTUATION) for token in spelling(text).split() if token not in _SENTENCE_MARKS)
-    return tuple(word for word in words if word)
+    unquoted = (_QUOTED.sub(r"\1", word).strip(_PUNCTUATION) for word in words)
+    return tuple(word for word in unquoted if word.strip("-\N{EN DASH}\N{EM DASH}"))
 
 
 def _read_texts(path: Path) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lipnet_visemes import progress
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.files import read_clip
 from lipnet_visemes.hmm.batch import too_long
@@ -77,5 +78,8 @@ class Recogniser:
     def transcribe(self, paths: Sequence[str | Path]) -> list[Result]:
         """Each file's timed words, in order. A file that cannot be used gives its error in their place."""
         opened = self.opener([partial(read_clip, Path(path), self.front_end.source_rate) for path in paths])
+        for path, item in zip(paths, opened, strict=True):
+            if isinstance(item, Recording) and item.faceless:
+                progress.say(f"{path}: bridged: {item.gaps}")
         frames = frames_of(self.front_end, opened, [self.speaker] * len(paths), self.opener.cache)
         return words_of(self.system, frames, self.front_end.frame_rate)

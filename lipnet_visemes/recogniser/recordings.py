@@ -34,10 +34,15 @@ class Recording:
     digest: str
     load: Callable[[], Features | Mouth]
     track: Track | None = None
+    peak: float = 0.0  # the largest size of a stored feature
 
     @property
     def faceless(self) -> int:
         return 0 if self.track is None else int((~self.track.found).sum())
+
+    @property
+    def gaps(self) -> str:
+        return f"{self.faceless} of {self.frames} frames have no face"
 
     def unlike(self, form: str) -> InputError | None:
         return None if self.form == form else InputError(f"it holds {self.form}, but the training data is {form}")
@@ -63,7 +68,7 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
     if isinstance(clip, Features):
         _check(clip.values, "feature")
         form, key = f"features {clip.values.shape[1]} wide", digest(clip.values, clip.frame_rate)
-        return Recording(form, len(clip.values), clip.frame_rate, key, lambda: clip)
+        return Recording(form, len(clip.values), clip.frame_rate, key, lambda: clip, peak=float(abs(clip.values).max()))
     _check(clip.frames[:, 0, 0], "pixel")
     _, height, width, channels = clip.frames.shape
     form = f"{width}x{height} {'grey' if channels == 1 else 'colour'} mouths"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lipnet_visemes.errors import check_choice, check_number
+from lipnet_visemes.errors import check_choice, check_number, check_switch
 
 AAM_KINDS = ("aam", "shape", "appearance", "combined")
 KINDS = ("auto", *AAM_KINDS, "pca", "dct", "stored")
@@ -27,6 +27,7 @@ class FeatureSettings:
     def __post_init__(self) -> None:
         check_choice("features.kind", self.kind, KINDS)
         check_choice("features.zscore", self.zscore, ZSCORES)
+        check_switch("features.surround", self.surround)
         for name in "shape", "appearance", "combined", "coefficients":
             size = getattr(self, name)
             is_share = isinstance(size, float) and 0 < size < 1 and (name, self.kind) != ("coefficients", "dct")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.training.held_out import Tuned, phoneme_confusions, tune_words, weight_grid
@@ -41,6 +41,7 @@ class VisemeClustering(Callback):
         relative_penalties: bool = True,
     ) -> None:
         check_number("callbacks.clustering.min_rate", min_rate, 0, 1)
+        check_switch("callbacks.clustering.mix", mix)
         self.min_rate, self.mix = min_rate, mix
         self.grid = weight_grid("callbacks.clustering", scales, penalties, relative_penalties)
         self.result: Clustered | None = None

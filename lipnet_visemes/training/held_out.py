@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lipnet_visemes.errors import InputError, as_list, check_number
+from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
 from lipnet_visemes.hmm.batch import too_long
 from lipnet_visemes.hmm.decoding import Weights, decode, force_align
 from lipnet_visemes.hmm.model import HMM
@@ -26,6 +26,7 @@ class Tuned(NamedTuple):
 def weight_grid(key: str, scales: Sequence[float], penalties: Sequence[float], relative: bool) -> list[Weights]:
     """Every scale with every penalty. A `relative` penalty is multiplied by the scale."""
     scales, penalties = as_list(scales), as_list(penalties)
+    check_switch(f"{key}.relative_penalties", relative)
     if not (scales and penalties):
         raise InputError(f"{key}.scales and {key}.penalties each need at least one value")
     for name, values, low in ("scales", scales, 0), ("penalties", penalties, -1e4):

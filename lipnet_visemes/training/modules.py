@@ -8,7 +8,7 @@ import torch
 from lightning.pytorch import LightningModule
 from torch.utils.data import DataLoader
 
-from lipnet_visemes.errors import check_number
+from lipnet_visemes.errors import InputError, check_number
 from lipnet_visemes.hmm import estimation
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import Statistics
@@ -35,6 +35,8 @@ class HmmTraining(LightningModule):
         self.hmm = HMM(topology, tyings, data.examples[0].features.shape[1], max(recipe.mixtures))
         self.curve: list[tuple[int, np.ndarray]] = []
         self.statistics: Statistics | None = None
+        self.min_examples = 0.0  # a phone seen less often is not trained
+        self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
         estimation.flat_start(self.hmm, data.batches(maps), recipe.variance_floor)
         estimation.mix_up(self.hmm, self._mixtures)
@@ -52,18 +54,19 @@ class HmmTraining(LightningModule):
             estimation.mix_up(self.hmm, np.where(frames > 0, affordable, 1))
             if stage == 1:
                 estimation.allow_pauses(self.hmm, True)
-        self.statistics = None
+        self._sums = None
 
     def _accumulate(self, batch: Batch) -> Statistics:
         statistics = estimation.accumulate(self.hmm, batch)
-        self.statistics = statistics if self.statistics is None else self.statistics + statistics
+        self._sums = statistics if self._sums is None else self._sums + statistics
         return statistics
 
     def on_train_epoch_end(self) -> None:
-        assert self.statistics is not None
-        per_frame = self.statistics.log_likelihood / np.maximum(self.statistics.frames, 1)
-        self.curve.append((self._mixtures, per_frame))
-        self.log("log_likelihood", float(per_frame.mean()))
+        if self._sums is not None and (self.trainer.is_last_batch or self.automatic_optimization):  # EM needs it all
+            self.statistics = self._sums
+            per_frame = self._sums.log_likelihood / np.maximum(self._sums.frames, 1)
+            self.curve.append((self._mixtures, per_frame))
+            self.log("log_likelihood", float(per_frame.mean()))
 
     def starved(self, model: int) -> dict[str, float]:
         """The phones that one model saw too seldom to train, and how often it saw them."""
@@ -71,7 +74,7 @@ class HmmTraining(LightningModule):
         seen = zip(
             self.hmm.topology.phones, estimation.examples(self.hmm, self.statistics)[model].tolist(), strict=True
         )
-        return {phone: count for phone, count in seen if count < max(self.recipe.min_examples, 0.5)}
+        return {phone: count for phone, count in seen if count < max(self.min_examples, 0.5)}
 
 
 class BaumWelch(HmmTraining):
@@ -80,6 +83,11 @@ class BaumWelch(HmmTraining):
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe) -> None:
         super().__init__(data, maps, recipe)
         self.automatic_optimization = False
+        self.min_examples = recipe.min_examples
+
+    def on_fit_start(self) -> None:
+        if self.trainer.max_steps != -1 or self.trainer.limit_train_batches != 1.0 or self.trainer.gradient_clip_val:
+            raise InputError("trainer.max_steps, limit_train_batches and gradient_clip_val need training=gradient")
 
     def configure_optimizers(self) -> None:
         return None
@@ -92,8 +100,8 @@ class BaumWelch(HmmTraining):
 
     def on_train_epoch_end(self) -> None:
         super().on_train_epoch_end()
-        assert self.statistics is not None
-        estimation.update(self.hmm, self.statistics, self.recipe.min_examples)
+        if self.statistics is not None and self.statistics is self._sums:
+            estimation.update(self.hmm, self.statistics, self.min_examples)
 
 
 class GradientAscent(HmmTraining):

@@ -17,9 +17,9 @@ class Recipe:
     name: str = "monophone"
     states: int = 3
     mixtures: Sequence[int] = (1, 2, 4, 8, 16, 32)
-    passes: Sequence[int] = (10, 4)
+    passes: Sequence[int] = (6, 4)
     frames_per_gaussian: float = 20  # a state grows no further than its data allows; 0 lifts the limit
-    variance_floor: float = 0.01  # as a share of the global variance
+    variance_floor: float = 0.1  # as a share of the global variance
     min_examples: float = 3  # a phone seen less often keeps its values
 
     def __post_init__(self) -> None:
