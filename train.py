@@ -1,6 +1,8 @@
-"""The main job. See README.md, or run with --help."""
+"""The main job, the same as `lipnet-visemes train`. See README.md, or run with --help."""
 
-from lipnet_visemes.cli.train import main
+import sys
+
+from lipnet_visemes.cli.main import main
 
 if __name__ == "__main__":
-    main()
+    main(["train", *sys.argv[1:]])

@@ -51,7 +51,7 @@ def test_a_mistake_ends_with_one_message(tmp_path):
 def test_a_wheel_runs_a_sweep_of_the_demo_from_another_folder(tmp_path):
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    program = "import lipnet_visemes.cli.train as t; print(t.CONF); t.main()"
+    program = "import lipnet_visemes.cli.train as t; print(t.CONF); import sys; t.main(sys.argv[1:])"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     arguments = "--multirun", *SMALL, "cache=cache", "callbacks.clustering.mix=true,false"
     done = python("-c", program, *arguments, cwd=tmp_path, env=environment)

@@ -1,6 +1,8 @@
 """The `lipnet-visemes` command. Each subcommand imports what it needs, so that the light ones start at once."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import sys
@@ -98,6 +100,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # collecting torch's objects at exit would take half a second
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read

@@ -93,13 +93,12 @@ def _quoted(argument: str, sweeping: bool) -> str:
     return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str]) -> None:
     @hydra.main(str(CONF), "config", version_base="1.3")
     def job(config: DictConfig) -> None:
         with plain_errors():
             run(config)
 
-    argv = sys.argv[1:] if argv is None else argv
     sweeping = bool({"-m", "--multirun"} & set(argv))
     sys.argv[1:] = [_quoted(argument, sweeping) for argument in argv]
     job()

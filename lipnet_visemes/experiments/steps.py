@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from lightning.pytorch import Callback, seed_everything
+import torch
+from lightning.pytorch import Callback
 
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.preparation import Preparation
@@ -41,7 +42,7 @@ class Steps:
     def train(self, maps: Sequence[VisemeMap], *callbacks: Callback) -> None:
         """Train a recogniser for each map, all together, and evaluate each on the held-out folds."""
         setup, data = self.setup, self.data
-        seed_everything(setup.seed, verbose=False)
+        torch.manual_seed(setup.seed)
         with self.writer.stage("training"):
             module = setup.training(data, maps, setup.model)
             fit(module, [*callbacks, setup.evaluation, *setup.callbacks], setup.trainer)

@@ -1,6 +1,6 @@
 """Gaussian mixture scores. Vector lanes run along time, so any list of densities is scored where it lies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lipnet_visemes.hmm.cpu.simd import fma, kernel, load, store
 TILE = 64 if simd.REGISTER == 16 else 16
 """Frames scored at once: as many as leave four Gaussians' sums in the registers."""
 
-_LANES = (0,) * TILE
+_WHOLE, _HALF = (0,) * TILE, (0,) * (TILE // 2)
 _BLOCK = 4
 
 
@@ -53,10 +53,10 @@ def select(gaussians: Gaussians, model: int, densities: np.ndarray) -> tuple[np.
 
 
 @kernel
-def score_components(gaussians: Gaussians, rows: np.ndarray, tile: np.ndarray, out: np.ndarray) -> None:
+def _score_components(gaussians: Gaussians, rows: np.ndarray, tile: np.ndarray, out: np.ndarray, lanes: Any) -> None:
     """Fill `out`, (rows, TILE), with the weighted log-densities of one tile of frames."""
     affine, constant = gaussians.affine, gaussians.constant
-    zero = simd.zeros(_LANES)
+    zero = simd.zeros(lanes)
     for n in range(0, len(rows), _BLOCK):
         g0, g1, g2, g3 = np.uint64(rows[n]), np.uint64(rows[n + 1]), np.uint64(rows[n + 2]), np.uint64(rows[n + 3])
         sum0 = sum1 = sum2 = sum3 = zero
@@ -77,9 +77,9 @@ def score_components(gaussians: Gaussians, rows: np.ndarray, tile: np.ndarray, o
 
 
 @kernel
-def mix_components(components: np.ndarray, first: np.ndarray, out: np.ndarray, stride: int) -> None:
+def _mix_components(components: np.ndarray, first: np.ndarray, out: np.ndarray, stride: int, lanes: Any) -> None:
     """Log-sum each density's components into its row of `out`, and leave in their place their shares of it."""
-    zero = simd.zeros(_LANES)
+    zero = simd.zeros(lanes)
     for density in range(len(first) - 1):
         best = load(components, first[density] * TILE, zero)
         for row in range(first[density] + 1, first[density + 1]):
@@ -96,6 +96,26 @@ def mix_components(components: np.ndarray, first: np.ndarray, out: np.ndarray, s
 
 
 @kernel
+def score_tile(
+    gaussians: Gaussians,
+    rows: np.ndarray,
+    first: np.ndarray,
+    tile: np.ndarray,
+    frames: int,
+    shares: np.ndarray,
+    out: np.ndarray,
+    stride: int,
+) -> None:
+    """Score the first `frames` of a tile against what `select` listed: densities into `out`, and their `shares`."""
+    if frames > TILE // 2:
+        _score_components(gaussians, rows, tile, shares, _WHOLE)
+        _mix_components(shares, first, out, stride, _WHOLE)
+    else:
+        _score_components(gaussians, rows, tile, shares, _HALF)
+        _mix_components(shares, first, out, stride, _HALF)
+
+
+@kernel
 def score_frames(gaussians: Gaussians, frames: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
     """Fill frames `start` to `stop` of `out`, (models, frames, densities)."""
     models, densities, components = gaussians.in_use.shape
@@ -106,8 +126,7 @@ def score_frames(gaussians: Gaussians, frames: np.ndarray, start: int, stop: int
         rows, first = select(gaussians, model, np.arange(densities))
         for at in range(start, stop, TILE):
             transpose_tile(frames, at, stop, tile)
-            score_components(gaussians, rows, tile, parts)
-            mix_components(parts, first, scores, TILE)
+            score_tile(gaussians, rows, first, tile, stop - at, parts, scores, np.int64(TILE))
             for t in range(min(TILE, stop - at)):
                 row = out[model, at + t]
                 for density in range(densities):

@@ -86,8 +86,8 @@ def accumulate(
             shares = simd.aligned(count * len(rows) * TILE).reshape(count, len(rows), TILE)
             scores = simd.aligned(len(used) * stride)
             for n in range(count):
-                emissions.score_components(gaussians, rows, tiles[n], shares[n].ravel())
-                emissions.mix_components(shares[n].ravel(), first, scores[n * TILE :], stride)
+                left, out = len(own) - n * TILE, scores[n * TILE :]
+                emissions.score_tile(gaussians, rows, first, tiles[n], left, shares[n].ravel(), out, stride)
             weights = recursion.arc_weights(graph, arcs, log_transitions[model], 1.0, 0.0)
             totals[model, utterance] = recursion.forward(arcs, weights, scores, column, 1, alpha)
             if totals[model, utterance] > -np.inf:
