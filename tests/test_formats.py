@@ -124,3 +124,9 @@ def test_a_video_is_read_upright_and_refused_if_cut_short(tmp_path, write):
     content = (tmp_path / "whole.mp4").read_bytes()
     with pytest.raises(InputError, match=r"cut\.mp4: is cut short or damaged: only \d+ of its 50 frames"):
         list(read_frames(write("cut.mp4", content[: len(content) // 2])))
+
+
+def test_a_videos_title_need_not_be_utf8(tmp_path, write):
+    content = film(tmp_path / "a.mp4", np.zeros((3, 32, 48, 3), np.uint8)).read_bytes()
+    assert b"VideoHandler" in content
+    assert len(list(read_frames(write("b.mp4", content.replace(b"VideoHandler", b"Vid\xe9oHandler"))))) == 3

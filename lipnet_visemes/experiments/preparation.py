@@ -28,11 +28,8 @@ class Preparation:
         with records.writer.stage("front_end"):
             self._screen(utterances)
             self._identify()
-            speakers = [u.speaker for u in self.train], [u.speaker for u in self.validation]
-            self.front_end, frames = FrontEnd.fit(
-                setup.features, self._recordings(self.train), speakers[0], setup.cache
-            )
-            frames += self.front_end(self._recordings(self.validation), speakers[1], setup.cache)
+            self.front_end, frames = FrontEnd.fit(setup.features, *self._inputs(self.train), setup.cache)
+            frames += self.front_end(*self._inputs(self.validation), setup.cache)
         with records.writer.stage("graphs"):
             pairs = zip(self.train + self.validation, frames, strict=True)
             examples = [Example(u.id, u.speaker, u.words, x) for u, x in pairs]
@@ -47,8 +44,8 @@ class Preparation:
             speakers = [u.speaker for u in self.test]
             return frames_of(self.front_end, self.screen.open(self.test), speakers, self.setup.cache)
 
-    def _recordings(self, utterances: list[Utterance]) -> list[Recording]:
-        return self.screen.recordings(utterances)
+    def _inputs(self, utterances: list[Utterance]) -> tuple[list[Recording], list[str]]:
+        return self.screen.recordings(utterances), [u.speaker for u in utterances]
 
     def _language(self, utterances: list[Utterance]) -> Language:
         sentences, setup = [u.words for u in utterances], self.setup
@@ -75,12 +72,13 @@ class Preparation:
 
     def _screen(self, utterances: list[Utterance]) -> None:
         setup = self.setup
-        self.screen = Screen(Opener(setup.cache, setup.tracker), self._language(utterances).compiler, setup.features)
+        compiler = self._language(utterances).compiler
+        self.screen = Screen(Opener(setup.cache, setup.tracker), compiler, setup.features)
         kept = setup.split.sample(utterances, self.screen.usable, setup.seed)
         usable = self.screen.trainable(kept)
         self.train, self.validation = ([u for u in usable if u.side == side] for side in (TRAIN, VALIDATION))
         self.test = [u for u in kept if u.side == TEST and u.words]
-        self.screen.usable([u for u in kept if not u.words])
+        self.screen.usable([u for u in kept if not u.words])  # records why they are left out
         skipped = [(u.id, u.side, self.screen.causes[u.id]) for u in utterances if u.id in self.screen.causes]
         if len(self.train) < 2:
             examples = "".join(f"\n  {name}: {cause}" for name, _, cause in skipped[:5])
@@ -88,12 +86,8 @@ class Preparation:
         if not self.test:
             raise InputError("the test set has no utterance with words; check its texts, and corpus.max_per_speaker")
         self.records.problems("skipped", skipped)
-        odd = [(u.id, u.side, error) for u in self.test if (error := self._language_objection(u))]
+        odd = [(u.id, u.side, error) for u in self.test if (error := compiler.unknown(u.words))]
         self.records.problems("scored as it is", odd)
-
-    def _language_objection(self, utterance: Utterance) -> str | None:
-        unknown = [repr(word) for word in utterance.words if word not in self.lexicon]
-        return f"unknown word: the lexicon lacks {listing(unknown)}" if unknown else None
 
     def _identify(self) -> None:
         """Count the bridged frames, and tell the run folder which data this is."""

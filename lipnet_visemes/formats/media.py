@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -10,6 +10,8 @@ from av.video.reformatter import VideoReformatter
 
 from lipnet_visemes.errors import InputError
 
+# Before version 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+_LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MOST_MISSING = 0.25  # seconds at the end; a video that was trimmed on purpose may count frames that it hides
 
 
@@ -24,7 +26,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
     converter = VideoReformatter()
     try:
         # A playlist must not make FFmpeg open anything but files.
-        with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore") as file:
+        with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}, **_LENIENT) as file:
             if not file.streams.video:
                 raise InputError(f"{path}: has no video stream")
             stream = file.streams.video[0]

@@ -16,8 +16,9 @@ _MOST_LABELS = 60
 
 def aam_modes(aam: Aam) -> Figure:
     """The first modes of shape and of appearance, at the mean and three deviations each way."""
-    figure = Figure(figsize=(9.6, 4.0), layout="constrained")
-    axes = figure.subplots(len(_DEVIATIONS), 2 * _MODES)
+    figure = Figure(figsize=(9.6, 4.0))
+    margins = {"left": 0.06, "right": 1, "bottom": 0, "top": 0.9, "wspace": 0.02, "hspace": 0.02}
+    axes = figure.subplots(len(_DEVIATIONS), 2 * _MODES, gridspec_kw=margins)
     for ax in axes.flat:
         ax.set_axis_off()
     for part, (name, pca) in enumerate([("Shape", aam.shape), ("Appearance", aam.appearance)]):
