@@ -28,7 +28,8 @@ class Preparation:
         with records.writer.stage("front_end"):
             self._screen(utterances)
             self._identify()
-            self.front_end, frames = FrontEnd.fit(setup.features, *self._inputs(self.train), setup.cache)
+            recordings, speakers = self._inputs(self.train)
+            self.front_end, frames = FrontEnd.fit(setup.features, recordings, speakers, setup.cache)
             frames += self.front_end(*self._inputs(self.validation), setup.cache)
         with records.writer.stage("graphs"):
             pairs = zip(self.train + self.validation, frames, strict=True)
