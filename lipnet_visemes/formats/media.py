@@ -30,7 +30,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
             if not file.streams.video:
                 raise InputError(f"{path}: has no video stream")
             stream = file.streams.video[0]
-            stream.thread_count = 1  # clips are decoded side by side
+            stream.codec_context.thread_count = 1  # clips are decoded side by side
             step = 1 / float(stream.guessed_rate or 25)
             for packet in file.demux(stream):
                 try:
