@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 
@@ -15,6 +16,15 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def unreadable(path: object, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read: {error.strerror}")
+
+
+def as_path(value: object) -> Path:
+    """A setting that names a file may start with `~`, or have been read as a number."""
+    return Path(str(value)).expanduser()
 
 
 def as_list(value: Any) -> list[Any]:

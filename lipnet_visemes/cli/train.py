@@ -13,7 +13,7 @@ from hydra.errors import HydraException, InstantiationException
 from omegaconf import DictConfig, OmegaConf
 
 import lipnet_visemes
-from lipnet_visemes.errors import InputError, as_list, plain_errors
+from lipnet_visemes.errors import InputError, as_list, as_path, plain_errors
 
 if TYPE_CHECKING:
     from lipnet_visemes.experiments.setup import Setup
@@ -51,7 +51,7 @@ def build_setup(config: DictConfig) -> "Setup":
         clustering=callbacks.pop("clustering"),
         evaluation=callbacks.pop("evaluation"),
         callbacks=[callback for callback in callbacks.values() if callback],
-        cache=Cache(None if values["cache"] is None else Path(str(values["cache"])).expanduser()),
+        cache=Cache(None if values["cache"] is None else as_path(values["cache"])),
         split=split,
         corpus=_build(values["corpus"]),
     )
@@ -67,7 +67,7 @@ def run(config: DictConfig) -> Path:
     values: Any = OmegaConf.to_container(config, resolve=True)
     settings = digest({key: value for key, value in values.items() if key not in ("out", "cache")})
     setup = build_setup(config)
-    out = Path(f"runs/{setup.corpus.name}-{settings[:8]}" if config.out is None else str(config.out)).expanduser()
+    out = as_path(f"runs/{setup.corpus.name}-{settings[:8]}" if config.out is None else config.out)
     with RunWriter(out, settings) as writer:
         (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
         _build(config.experiment)(setup, writer)

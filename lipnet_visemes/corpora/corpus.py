@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, as_path
 from lipnet_visemes.formats.clips import Clip
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
@@ -38,7 +38,7 @@ def natural(name: str) -> list[int | str]:
 def folder(root: str | Path | None, name: str) -> Path:
     if root is None:
         raise InputError(f"corpus={name} needs corpus.root=, the folder that holds it")
-    path = Path(str(root)).expanduser()
+    path = as_path(root)
     if not path.is_dir():
         raise InputError(f"corpus.root: {path} is not a folder" if path.exists() else f"corpus.root: {path} is missing")
     return path

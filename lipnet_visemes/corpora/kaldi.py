@@ -8,7 +8,7 @@ import numpy as np
 
 from lipnet_visemes.corpora.corpus import Corpus, Utterance, folder, own_test_list
 from lipnet_visemes.errors import InputError, check_number, listing
-from lipnet_visemes.formats.clips import Features
+from lipnet_visemes.formats.clips import FRAME_RATES, Features
 from lipnet_visemes.formats.files import as_features
 from lipnet_visemes.formats.kaldi import read_ark, read_scp
 from lipnet_visemes.formats.text import read_keyed, read_text
@@ -56,7 +56,7 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
         frame_rate = _KALDI_RATE
         notes.append("There is no `frame_shift`, so Kaldi's 100 frames a second are assumed; see corpus.frame_rate.")
     rate = _frame_rate(root / "frame_shift") if frame_rate is None else frame_rate
-    check_number("corpus.frame_rate, or one over frame_shift,", rate, 1, 10_000)
+    check_number("corpus.frame_rate, or one over frame_shift,", rate, *FRAME_RATES)
     utterances = [
         Utterance(name, speakers[name], to_words(text), partial(_load, matrices.get(name), source, float(rate)))
         for name, text in texts.items()

@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.errors import InputError, as_path, check_number
+from lipnet_visemes.formats.clips import FRAME_RATES
 from lipnet_visemes.formats.files import read_clip
 from lipnet_visemes.formats.tables import read_table
 from lipnet_visemes.formats.transcripts import to_words
@@ -19,10 +20,10 @@ _SIDES = (
 def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     """`root` is the CSV, or a folder that holds `manifest.csv`. Paths are relative to the CSV."""
     if frame_rate is not None:
-        check_number("corpus.frame_rate", frame_rate, 1, 10_000)
+        check_number("corpus.frame_rate", frame_rate, *FRAME_RATES)
     if root is None:
         raise InputError("corpus=manifest needs corpus.root=, the CSV file")
-    path = Path(str(root)).expanduser()
+    path = as_path(root)
     path = path / "manifest.csv" if path.is_dir() else path
     records = read_table(path, ["id", "speaker", "text", "path"])
     has_split = any(record.get("split") for _, record in records)

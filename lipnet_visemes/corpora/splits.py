@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance, natural
-from lipnet_visemes.errors import InputError, as_list, check_number, listing
+from lipnet_visemes.errors import InputError, as_list, as_path, check_number, listing
 from lipnet_visemes.formats.text import read_lines
 
 _TEST_SHARE = 5  # one utterance in so many, where nothing says which
@@ -47,7 +47,7 @@ def _check_names(corpus: Corpus) -> None:
 
 
 def _listed(path: Path, corpus: Corpus) -> set[str]:
-    """The ids in a file. An id that the corpus lacks is a mistake, unless its speaker is absent too."""
+    """The ids in a file. A line that nearly names an utterance is refused, or that utterance would be trained on."""
     ids, known = {line: number for number, line in read_lines(path)}, {u.id for u in corpus.utterances}
     if not known & ids.keys():
         raise InputError(f"{path}: none of its ids is in the corpus, whose ids are like {corpus.utterances[0].id!r}")
@@ -82,7 +82,7 @@ class Split:
         held = _speakers(self.test_speakers, corpus, "corpus.test_speakers") if self.test_speakers else set()
         chosen = _speakers(self.speakers, corpus, "corpus.speakers") | held if self.speakers else None
         utterances = sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)
-        path = Path(str(self.test)).expanduser() if self.test else None if held else corpus.test_list
+        path = as_path(self.test) if self.test else None if held else corpus.test_list
         notes = []
         if path:
             test = _listed(path, corpus)

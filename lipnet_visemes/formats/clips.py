@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+FRAME_RATES = 1, 10_000  # the least and the most, a second
+
 
 @dataclass(frozen=True)
 class Features:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 from kaldiio import matio
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, unreadable
 from lipnet_visemes.formats.text import read_keyed
 
 
@@ -22,7 +22,7 @@ def _open(path: Path) -> BinaryIO:
     try:
         return path.open("rb")
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+        raise unreadable(path, error) from error
 
 
 def _read_matrix(file: BinaryIO, key: str) -> np.ndarray:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, unreadable
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+        raise unreadable(path, error) from error
 
 
 def read_text(path: Path) -> str:

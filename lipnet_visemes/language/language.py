@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError, check_choice
+from lipnet_visemes.errors import InputError, as_path, check_choice
 from lipnet_visemes.language.bigram import Bigram, estimate_bigram, load_bigram, one_word
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.lexicon import Lexicon, phones_of
@@ -26,10 +26,10 @@ class LanguageSettings:
 
     @property
     def lexicon_path(self) -> Path | None:
-        return Path(str(self.lexicon)).expanduser() if self.lexicon else None
+        return as_path(self.lexicon) if self.lexicon else None
 
     def given_bigram(self) -> Bigram | None:
-        return load_bigram(Path(str(self.arpa)).expanduser()) if self.arpa else None
+        return load_bigram(as_path(self.arpa)) if self.arpa else None
 
 
 class Language:

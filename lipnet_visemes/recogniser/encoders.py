@@ -37,10 +37,10 @@ def _mesh(mouth: Mouth, settings: FeatureSettings) -> np.ndarray:
 
 
 def _balanced(aam: Aam, frames: np.ndarray, mesh: np.ndarray) -> np.ndarray:
-    return np.hstack([aam.shape_parameters(mesh) * shape_weight(aam), aam.appearance_parameters(frames, mesh)])
+    return np.hstack([aam.shape_parameters(mesh) * _shape_weight(aam), aam.appearance_parameters(frames, mesh)])
 
 
-def shape_weight(aam: Aam) -> float:
+def _shape_weight(aam: Aam) -> float:
     """The factor that gives the shape parameters as much variance as the appearance parameters."""
     return float(np.sqrt(aam.appearance.variances.sum() / max(aam.shape.variances.sum(), 1e-20)))
 

@@ -61,11 +61,7 @@ class Recogniser:
     ) -> "Recogniser":
         """Load the system that did best on validation data, among those with this name, model or map if given."""
         run = Run(Path(folder))
-        systems = run.about["systems"]
-        named = [entry for entry in systems if system in (None, entry["name"], entry["system"], entry["map"])]
-        if not named:
-            raise InputError(f"{folder} has no system {system!r}; it has {listing(s['name'] for s in systems)}")
-        best = max(named, key=lambda entry: entry["validation_accuracy"])
+        best = run.best_system(system)
         front_end, speakers = FrontEnd.load(run.folder / FRONT_END), run.about["train_speakers"]
         choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
         if speaker is None and len(front_end.zscores) > 1:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lipnet_visemes import progress, threads
-from lipnet_visemes.errors import InputError
-from lipnet_visemes.formats.clips import Clip, Features, Mouth, Video
+from lipnet_visemes.errors import InputError, check_choice, unreadable
+from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Mouth, Video
 from lipnet_visemes.store.cache import Cache, digest
 from lipnet_visemes.vision.tracks import Track
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 TRACKERS = ("face_mesh",)
 FACE_VIDEO = "video of a face"
 _LARGEST_VALUE = 1e15  # its square still fits float32
-_FRAME_RATES = 1, 10_000
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ def _check(values: np.ndarray, name: str) -> None:
 
 
 def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Recording:
-    if not _FRAME_RATES[0] <= clip.frame_rate <= _FRAME_RATES[1]:
-        raise InputError(f"its frame rate is {clip.frame_rate:g} a second, outside {_FRAME_RATES}")
+    if not FRAME_RATES[0] <= clip.frame_rate <= FRAME_RATES[1]:
+        raise InputError(f"its frame rate is {clip.frame_rate:g} a second, outside {FRAME_RATES}")
     if isinstance(clip, Features):
         _check(clip.values, "feature")
         form, key = f"features {clip.values.shape[1]} wide", digest(clip.values, clip.frame_rate)
@@ -88,8 +87,7 @@ def _filmed(path: Path, key: str, track: Track) -> Recording:
 
 class Opener:
     def __init__(self, cache: Cache, tracker: str = "face_mesh") -> None:
-        if tracker not in TRACKERS:
-            raise InputError(f"tracker={tracker} is not available; the trackers are: {', '.join(TRACKERS)}")
+        check_choice("tracker", tracker, TRACKERS)
         self.cache, self.tracker = cache, tracker
 
     @cached_property
@@ -108,7 +106,7 @@ class Opener:
         except InputError as error:
             return error
         except OSError as error:
-            return InputError(f"{error.filename}: cannot be read: {error.strerror}")
+            return unreadable(error.filename, error)
         cached = self.cache.get("landmarks", key)
         return _filmed(clip.path, key, Track(**cached)) if cached else (clip.path, key)
 

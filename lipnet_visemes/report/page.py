@@ -32,7 +32,7 @@ def _inline(figure: Figure) -> dict[str, object]:
 def write_report(run: Run) -> None:
     folder, systems = run.folder, run.about["systems"]
     maps = {s["map"]: read_map(folder / f"maps/{file_name(s['map'])}.csv") for s in systems if s["map"] != PHONEMES}
-    best = max(systems, key=lambda entry: entry["validation_accuracy"])
+    best = run.best_system()
     aam = FrontEnd.load(folder / FRONT_END).encoder.aam
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # users' labels are plain text
         drawn = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lipnet_visemes import __version__
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
 
@@ -36,6 +36,14 @@ class Run:
             raise InputError(f"{folder}: is not a run: its {ABOUT} was written by something else")
         if self.about["format"] > FORMAT:
             raise InputError(f"{folder}: has format {self.about['format']}, newer than {FORMAT}; upgrade to open it")
+
+    def best_system(self, name: str | None = None) -> dict[str, Any]:
+        """The system that did best on validation data, among those with this name, model or map if one is given."""
+        systems = self.about["systems"]
+        named = [entry for entry in systems if name in (None, entry["name"], entry["system"], entry["map"])]
+        if not named:
+            raise InputError(f"{self.folder} has no system {name!r}; it has {listing(s['name'] for s in systems)}")
+        return max(named, key=lambda entry: entry["validation_accuracy"])
 
     def table(self, name: str, *columns: str) -> list[dict[str, str]]:
         return [record for _, record in read_table(self.folder / name, columns)]
