@@ -1,15 +1,26 @@
 PYTHON ?= python3
+PYTHON311 ?= python3.11
 BIN := .venv/bin
+K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test lint bench
+.PHONY: run test test-k2 lint bench cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
 test: .venv/installed
 	$(BIN)/python -m pytest $(ARGS)
+
+test-k2: $(K2)/installed
+	$(K2)/bin/python -c 'import k2'
+	$(K2)/bin/python -m pytest tests/test_k2.py $(ARGS)
+
+cuda: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m pytest -m cuda
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -24,6 +35,19 @@ bench: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+# The package index has one k2, for torch 1.13.1. Its wheels are mis-tagged, and these tags pick Python 3.11's.
+# That torch has a dataclass that Python 3.11 refuses, which would stop Lightning from building any module.
+$(K2)/installed: tests/k2-requirements.txt
+	$(PYTHON311) -m venv --clear $(K2)
+	$(K2)/bin/python -m pip download --quiet --no-deps --only-binary=:all: --implementation 1 --python-version 1 \
+		--abi none --platform any --ignore-requires-python --dest $(K2)/wheel k2==1.23.4
+	mv $(K2)/wheel/*.whl $(K2)/wheel/k2-1.23.4-py3-none-any.whl
+	$(K2)/bin/python -m pip install --quiet $(K2)/wheel/*.whl --requirement $<
+	$(K2)/bin/python -m pip install --quiet --no-deps --editable .
+	sed -i 's/^@dataclass$$/@dataclass(unsafe_hash=True)/' \
+		$(K2)/lib/python3.11/site-packages/torch/distributed/_shard/sharded_tensor/metadata.py
 	touch $@
 
 $(KALDI)/bin/gmm-align-compiled:

@@ -2,16 +2,18 @@ defaults:
   - _self_
   - experiment: visemes
   - features: auto
-  - model: monophone
   - training: em
   - callbacks: default
   - trainer: default
-  - corpus: demo # last, so that a corpus can adjust the rest
+  - model: monophone # these come last, so that they can adjust the rest
+  - corpus: demo
+  - optional adjustments: ${corpus}_${model}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 units: phonemes # a published map's name, a map file, or a list of these
-decoder: auto
+decoder: auto # k2 or viterbi
+beam: null # an exact search
 tracker: face_mesh
 out: null # runs/<corpus>-<hash of the settings>
 cache: null # the user's cache folder

@@ -4,10 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+NEIGHBOURS = "LOCAL_WORLD_SIZE"
+"""The variable in which torchrun gives the number of processes on this machine."""
 
 
 def count() -> int:
@@ -17,9 +21,22 @@ def count() -> int:
     return min(torch.get_num_threads(), os.cpu_count() or 1)
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+@contextmanager
+def shared() -> Iterator[None]:
+    """Leave the other processes on this machine their share of the cores."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(max((os.cpu_count() or 1) // int(os.environ.get(NEIGHBOURS, 1)), 1), threads))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> Iterator[Result]:
     """Yield `work(item)` in order. Only a few items run ahead of the reader, so memory stays bounded."""
-    workers = count()
+    workers = workers or count()
     with ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
@@ -30,7 +47,7 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
             yield running.popleft().result()
 
 
-def spread_torch(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def spread_torch(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> Iterator[Result]:
     """As `spread`, for work made of small torch calls, which would only fight over the cores if each used them all."""
     import torch
 
@@ -41,6 +58,6 @@ def spread_torch(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
     threads = torch.get_num_threads()
     try:
-        yield from spread(alone, items)
+        yield from spread(alone, items, workers)
     finally:
         torch.set_num_threads(threads)

@@ -3,7 +3,6 @@
 import csv
 import itertools
 
-import av
 import numpy as np
 import torch
 from scipy.special import logsumexp
@@ -110,6 +109,8 @@ def word_error(run, units="phonemes"):
 
 
 def film(path, images, rotation=0):
+    import av  # the k2 environment has no video libraries
+
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("mpeg4", 25, width=images[0].shape[1], height=images[0].shape[0], bit_rate=8_000_000)
         if rotation:

@@ -24,7 +24,9 @@ def test_the_hmm_example_runs(capsys):
 )
 def test_the_config_and_the_python_api_have_the_same_defaults(key):
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        node = OmegaConf.to_container(OmegaConf.select(compose("config", ["corpus=grid", "training=gradient"]), key))
+        node = OmegaConf.to_container(
+            OmegaConf.select(compose("config", ["corpus=grid", "training=gradient"]), key), resolve=True
+        )
     parameters = inspect.signature(get_object(node["_target_"])).parameters
     defaults = {name: own.default for name, own in parameters.items() if own.default is not own.empty}
     assert {name: list(x) if isinstance(x, tuple) else x for name, x in defaults.items()} == {

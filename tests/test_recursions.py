@@ -8,9 +8,10 @@ import torch
 from builders import LEXICON, all_paths, densities, labial, random_batch, random_graph, random_hmm, sentence_scores
 from scipy.special import logsumexp
 
+from lipnet_visemes import devices
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.hmm import decoding
 from lipnet_visemes.hmm.batch import Batch
+from lipnet_visemes.hmm.cpu import launch
 from lipnet_visemes.hmm.decoding import Weights, decode, force_align, viterbi
 from lipnet_visemes.hmm.estimation import accumulate
 from lipnet_visemes.hmm.forward_backward import forward_backward
@@ -128,8 +129,8 @@ def test_tiling_and_lanes_change_no_path(monkeypatch):
         return [[paths[0].arcs.tolist() for paths in own] for own in decode(hmm, features, graph)]
 
     together = arcs()
-    monkeypatch.setattr(decoding, "_SCORES_AT_ONCE", 4000)
-    monkeypatch.setattr(decoding, "_WIDE_TRELLIS_CELLS", 0)
+    monkeypatch.setattr(devices, "tile_bytes", lambda _: 16000)
+    monkeypatch.setattr(launch, "_WIDE_TRELLIS_CELLS", 0)
     assert arcs() == together
     assert together[:2] == [[[], []]] * 2 and all(together[2])
 

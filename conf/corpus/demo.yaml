@@ -4,10 +4,8 @@ corpus:
   _target_: lipnet_visemes.corpora.demo.read
   talkers: 4
   sentences: 100 # from each talker
+  vocabulary: 120
   seed: ${seed}
-
-model:
-  mixtures: [1, 2, 4]
 
 callbacks:
   clustering:

@@ -1,5 +1,5 @@
 # Lightning's own keys. Add others with a plus: +trainer.profiler=simple
-accelerator: cpu
+accelerator: auto # a GPU where there is one
 devices: 1
 num_nodes: 1
 max_epochs: null # the passes of the model's schedule

@@ -17,15 +17,30 @@ def _transcribe(arguments: argparse.Namespace) -> int:
     from lipnet_visemes.recogniser.recogniser import Recogniser
     from lipnet_visemes.store.run import Run
 
-    recogniser = Recogniser.load(arguments.run, arguments.system, arguments.speaker, arguments.cache)
+    choices = arguments.system, arguments.speaker, arguments.cache, arguments.decoder, arguments.device
+    recogniser = Recogniser.load(arguments.run, *choices)
     if Run(arguments.run).about["synthetic"]:
         print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)
-    results = recogniser.transcribe(arguments.files)
+    results = recogniser.n_best(arguments.files, arguments.n_best)
     for path, result in zip(arguments.files, results, strict=True):
         if isinstance(result, InputError):
             print(f"error: {path}: {str(result).removeprefix(f'{path}: ')}", file=sys.stderr)
-        print(path.stem, *([] if isinstance(result, InputError) else [word.text for word in result]))
+            print(path.stem)
+            continue
+        if result[0].retries:
+            print(f"{path}: searched again: no sentence ended within the beam", file=sys.stderr)
+        for place, sentence in enumerate(result, 1):
+            print(
+                path.stem if arguments.n_best == 1 else f"{path.stem}-{place}", *(word.text for word in sentence.words)
+            )
     return int(any(isinstance(result, InputError) for result in results))
+
+
+def _doctor(_: argparse.Namespace) -> int:
+    from lipnet_visemes.cli.doctor import report
+
+    print(report())
+    return 0
 
 
 def _score(arguments: argparse.Namespace) -> int:
@@ -75,6 +90,11 @@ def _parser() -> argparse.ArgumentParser:
     transcribe.add_argument("--system", help="a system's name, model or map (default: the best on validation data)")
     transcribe.add_argument("--speaker", help="whose z-scores to use, or `new` to take them from the files")
     transcribe.add_argument("--cache", type=Path, help="the cache folder (default: the user's)")
+    transcribe.add_argument("--decoder", default="auto", help="k2 or viterbi (default: k2 where it is installed)")
+    transcribe.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU where there is one)")
+    transcribe.add_argument(
+        "--n-best", type=int, default=1, metavar="N", help="print up to N sentences a file; needs k2"
+    )
     transcribe.set_defaults(command=_transcribe)
 
     score = commands.add_parser("score", help="score hypotheses against references, as HResults does")
@@ -96,6 +116,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     cluster.add_argument("--json", action="store_true", help="print JSON, and not a map CSV")
     cluster.set_defaults(command=_cluster)
+
+    doctor = commands.add_parser("doctor", help="report torch, CUDA, the GPUs and k2, and how to install k2")
+    doctor.set_defaults(command=_doctor)
     return parser
 
 

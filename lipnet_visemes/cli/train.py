@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ def build_setup(config: DictConfig) -> "Setup":
     from lipnet_visemes.corpora.splits import Split
     from lipnet_visemes.experiments.setup import Setup
     from lipnet_visemes.store.cache import Cache
-    from lipnet_visemes.visemes.maps import PHONEMES, load_map
+    from lipnet_visemes.visemes.maps import load_units
 
     values: Any = OmegaConf.to_container(config, resolve=True)
     split = Split(**{field.name: values["corpus"].pop(field.name) for field in fields(Split)})
@@ -46,8 +47,8 @@ def build_setup(config: DictConfig) -> "Setup":
         raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
     return Setup(
         **{key: _build(values[key]) for key in ("features", "language", "validation", "model", "training", "trainer")},
-        **{key: values[key] for key in ("decoder", "tracker", "seed")},
-        units=[None if name == PHONEMES else load_map(str(name)) for name in as_list(values["units"])],
+        **{key: values[key] for key in ("decoder", "beam", "tracker", "seed")},
+        units=[load_units(str(name)) for name in as_list(values["units"])],
         clustering=callbacks.pop("clustering"),
         evaluation=callbacks.pop("evaluation"),
         callbacks=[callback for callback in callbacks.values() if callback],
@@ -57,14 +58,24 @@ def build_setup(config: DictConfig) -> "Setup":
     )
 
 
-def run(config: DictConfig) -> Path:
-    """Run the experiment that a composed config describes. Returns the run folder."""
+def run(config: DictConfig) -> Path | None:
+    """Run the experiment that a composed config describes. Returns the run folder, on the machine that wrote it."""
+    from lipnet_visemes.hmm.decoders import choose_decoder
+
+    values: Any = OmegaConf.to_container(config, resolve=True)
+    choose_decoder(values["decoder"])
+    from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
+
+    return launch(_build(values["trainer"]), partial(_lead, values))
+
+
+def _lead(values: dict[str, Any]) -> Path:
     from lipnet_visemes.report.page import write_report
     from lipnet_visemes.report.summary import print_results
     from lipnet_visemes.store.cache import digest
     from lipnet_visemes.store.run import Run, RunWriter
 
-    values: Any = OmegaConf.to_container(config, resolve=True)
+    config = OmegaConf.create(values)
     settings = digest({key: value for key, value in values.items() if key not in ("out", "cache")})
     setup = build_setup(config)
     out = as_path(f"runs/{setup.corpus.name}-{settings[:8]}" if config.out is None else config.out)

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, Corpus, Utterance
 from lipnet_visemes.corpora.mouths import Face, render
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, check_number
 from lipnet_visemes.formats.clips import Mouth
 
 # Opening, spread, pout, teeth and tongue.
@@ -26,20 +26,22 @@ _VOWELS = {
 _REST = (0.12, 0.45, 0.55, 0.0, 0.0)
 _POSES = {phone: pose for group, pose in (_CONSONANTS | _VOWELS).items() for phone in group}
 _SPELLING = {"aa": "a", "ah": "u", "ih": "i", "iy": "ee", "ow": "o", "uw": "oo"}
-_VOCABULARY, _FOLLOWERS = 120, 30
+_FOLLOWERS = 30
+_MOST_WORDS = 300, 5000  # of two syllables, and of up to three
 _COARTICULATION = 0.7  # frames
 
 PLANTED = [list(group) for group in _CONSONANTS | _VOWELS]
 """The visemes that clustering should find."""
 
 
-def _words(rng: np.random.Generator) -> dict[str, list[tuple[str, ...]]]:
-    """Nonsense words of two syllables, which use all the syllables equally."""
+def _words(rng: np.random.Generator, count: int) -> dict[str, list[tuple[str, ...]]]:
+    """Nonsense words, which use all the syllables equally. They have two, or in a larger vocabulary three or four."""
     syllables = [(c, v) for consonants in _CONSONANTS for c in consonants for vowels in _VOWELS for v in vowels]
     words: dict[str, list[tuple[str, ...]]] = {}
-    while len(words) < _VOCABULARY:
-        for first, second in rng.permutation(len(syllables)).reshape(-1, 2)[: _VOCABULARY - len(words)]:
-            phones = syllables[first] + syllables[second]
+    while len(words) < count:
+        length = 2 + sum(len(words) >= most for most in _MOST_WORDS)
+        for numbers in rng.permutation(len(syllables)).reshape(-1, length)[: count - len(words)]:
+            phones = tuple(phone for n in numbers for phone in syllables[n])
             words["".join(_SPELLING.get(phone, phone) for phone in phones)] = [phones]
     return words
 
@@ -55,14 +57,15 @@ def _speak(words: Sequence[Sequence[str]], face: Face, seed: Sequence[int]) -> M
     return render(gaussian_filter1d(np.array(poses), _COARTICULATION, axis=0), face, rng)
 
 
-def read(talkers: int = 4, sentences: int = 100, seed: int = 0) -> Corpus:
+def read(talkers: int = 4, sentences: int = 100, seed: int = 0, vocabulary: int = 120) -> Corpus:
     """So many `sentences` of three to five words from each talker. Every fifth is in the test set."""
     if not all(isinstance(n, int) for n in (talkers, sentences, seed)) or min(talkers, sentences) < 1 or seed < 0:
         raise InputError("corpus.talkers and corpus.sentences must be positive whole numbers, and corpus.seed whole")
+    check_number("corpus.vocabulary", vocabulary, 2, 100_000, whole=True)
     rng = np.random.default_rng(seed)
-    lexicon = _words(rng)
+    lexicon = _words(rng, vocabulary)
     names = list(lexicon)
-    followers = [rng.choice(len(names), _FOLLOWERS, replace=False) for _ in names]
+    followers = [rng.choice(len(names), min(_FOLLOWERS, len(names)), replace=False) for _ in names]
     utterances = []
     for talker in range(1, talkers + 1):
         face, speaker = Face.draw(rng), f"synthetic{talker}"

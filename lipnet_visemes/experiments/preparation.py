@@ -16,26 +16,27 @@ from lipnet_visemes.recogniser.recogniser import Frames, frames_of
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.store.cache import digest
 from lipnet_visemes.training.data import Example, Fold, TrainingData
+from lipnet_visemes.training.fit import device_of
 
 
 class Preparation:
     """Fits the front end and the language on the training side. Nothing of the test side goes into either."""
 
     def __init__(self, setup: Setup, records: Records) -> None:
-        self.setup, self.records = setup, records
+        self.setup, self.records, self.device = setup, records, device_of(setup.trainer)
         with records.writer.stage("corpus"):
             utterances = self._choose()
         with records.writer.stage("front_end"):
             self._screen(utterances)
             self._identify()
             recordings, speakers = self._inputs(self.train)
-            self.front_end, frames = FrontEnd.fit(setup.features, recordings, speakers, setup.cache)
+            self.front_end, frames = FrontEnd.fit(setup.features, recordings, speakers, setup.cache, self.device)
             frames += self.front_end(*self._inputs(self.validation), setup.cache)
         with records.writer.stage("graphs"):
             pairs = zip(self.train + self.validation, frames, strict=True)
             examples = [Example(u.id, u.speaker, u.words, x) for u, x in pairs]
             language = self._language(self.train + self.validation)
-            self.data = TrainingData(examples, language, self._folds(), list(range(len(self.train))))
+            self.data = TrainingData(examples, language, self._folds(), list(range(len(self.train))), setup.beam)
         vocabulary = set(self._given.words if self._given else language.lexicon)
         if beyond := [word for u in self.test for word in u.words if word not in vocabulary]:
             records.note(f"The grammar cannot output {len(beyond)} of the test words: {listing(sorted(set(beyond)))}.")
@@ -74,7 +75,7 @@ class Preparation:
     def _screen(self, utterances: list[Utterance]) -> None:
         setup = self.setup
         compiler = self._language(utterances).compiler
-        self.screen = Screen(Opener(setup.cache, setup.tracker), compiler, setup.features)
+        self.screen = Screen(Opener(setup.cache, setup.tracker, self.device), compiler, setup.features)
         kept = setup.split.sample(utterances, self.screen.usable, setup.seed)
         usable = self.screen.trainable(kept)
         self.train, self.validation = ([u for u in usable if u.side == side] for side in (TRAIN, VALIDATION))

@@ -8,7 +8,7 @@ from lipnet_visemes.corpora.corpus import TEST, VALIDATION, Utterance
 from lipnet_visemes.corpora.splits import by_speaker
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.features.dynamics import resampled_length
-from lipnet_visemes.hmm.batch import too_long
+from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
 from lipnet_visemes.recogniser.settings import FeatureSettings

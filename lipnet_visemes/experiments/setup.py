@@ -8,15 +8,18 @@ from lightning.pytorch import Callback
 
 from lipnet_visemes.corpora.corpus import Corpus
 from lipnet_visemes.corpora.splits import Split
-from lipnet_visemes.errors import InputError, check_choice, check_number
+from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.language.language import LanguageSettings
+from lipnet_visemes.neural.network import NetworkRecipe
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.run import file_name
+from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.fit import make_trainer
-from lipnet_visemes.training.modules import BaumWelch, HmmTraining
+from lipnet_visemes.training.modules import BaumWelch
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -40,24 +43,33 @@ class Setup:
     features: FeatureSettings = field(default_factory=FeatureSettings)
     language: LanguageSettings = field(default_factory=LanguageSettings)
     validation: Validation = field(default_factory=Validation)
-    model: Recipe = field(default_factory=Recipe)
-    training: Callable[[TrainingData, Sequence[VisemeMap], Recipe], HmmTraining] = BaumWelch
+    model: Recipe | NetworkRecipe = field(default_factory=Recipe)
+    training: Callable[[TrainingData, Sequence[VisemeMap], Any], Training] = BaumWelch
     units: Sequence[VisemeMap | None] = (None,)  # None stands for phonemes
     clustering: VisemeClustering = field(default_factory=VisemeClustering)
     evaluation: P2VEvaluation = field(default_factory=P2VEvaluation)
     callbacks: Sequence[Callback] = ()  # any others
     trainer: Mapping[str, Any] = field(default_factory=dict)
-    decoder: str = "auto"
+    decoder: str = "auto"  # becomes `k2` or `viterbi`
+    beam: float | None = None
     tracker: str = "face_mesh"
     cache: Cache = field(default_factory=Cache)
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("decoder", self.decoder, ("auto", "viterbi"))
+        object.__setattr__(self, "decoder", choose_decoder(self.decoder))
+        if self.beam is not None:
+            check_number("beam", self.beam, 0.01, 1e6)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
         if (passes := self.trainer.get("max_epochs")) is not None:
             check_number("trainer.max_epochs", passes, 1, 1e6, whole=True)
-        make_trainer(self.trainer)  # fail now, and not after the videos have been tracked
+        is_network = isinstance(self.model, NetworkRecipe)
+        if is_network != (self.features.kind == "crop"):
+            raise InputError("model=lipnet reads features=crop, and no other model does")
+        if not is_network and (spelled := [own.name for own in self.units if own and own.spelling]):
+            raise InputError(f"units={spelled[0]} is for networks; an HMM takes phonemes or a map")
+        if make_trainer(self.trainer).precision != "32-true" and not is_network:  # now, and not after tracking
+            raise InputError("trainer.precision must be 32 for an HMM: the kernels score in float32")
         names = [file_name(own.name).lower() if own else None for own in self.units]
         if not names or len(set(names)) < len(names):
             raise InputError("units must name at least one map, and no two with the same name")

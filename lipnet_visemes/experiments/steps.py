@@ -1,25 +1,53 @@
 """The steps that the experiments are made of: train some maps, and test the systems."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from lightning.pytorch import Callback
 
+from lipnet_visemes import devices, processes
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.preparation import Preparation
 from lipnet_visemes.experiments.records import Records, Scorer
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.formats.files import write_mouth
-from lipnet_visemes.language.phones import phone_class
-from lipnet_visemes.recogniser.recogniser import Frames, words_of
+from lipnet_visemes.language.phones import SILENCES, phone_class
+from lipnet_visemes.neural.network import Network
+from lipnet_visemes.recogniser.recogniser import Found, Frames, sentences_of
+from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.run import FRONT_END, RunWriter, file_name
+from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.callbacks import Evaluated
-from lipnet_visemes.training.fit import fit
-from lipnet_visemes.visemes.maps import BEAR, PHONEMES, VisemeMap
+from lipnet_visemes.training.fit import device_of, fit
+from lipnet_visemes.visemes.maps import BEAR, VisemeMap
 
 _EXAMPLES = 3
+
+
+def _train(build: Callable[[], Training], callbacks: list[Callback], options: Mapping[str, Any], seed: int) -> Training:
+    torch.manual_seed(seed)
+    module = build()
+    fit(module, callbacks, options)
+    return module
+
+
+def _recognise(
+    system: System, frames: Sequence[Frames], rate: float, decoder: str, options: Mapping[str, Any]
+) -> list[Found]:
+    system.model.to(device_of(options))
+    sizes = [0 if isinstance(x, InputError) else len(x) for x in frames]
+    return processes.spread(lambda own: sentences_of(system, [frames[n] for n in own], rate, decoder), sizes)
+
+
+def _sizes(system: System) -> dict[str, int]:
+    model = system.model
+    if isinstance(model, Network):
+        return {"units": len(model.ctc.tokens) - len(SILENCES), "parameters": sum(map(torch.numel, model.parameters()))}
+    return {"units": len(system.map.visemes), "gaussians": int(model.in_use.sum())}
 
 
 class Steps:
@@ -35,26 +63,27 @@ class Steps:
 
     def _fitted(self, own: VisemeMap) -> VisemeMap:
         phones = self.data.language.phones
-        if missing := own.left_out(phones):
+        if not own.spelling and (missing := own.left_out(phones)):
             self.records.note(f"The map {own.name} leaves out {listing(missing, 50)}, which go to gar.")
         return own.over(phones)
 
     def train(self, maps: Sequence[VisemeMap], *callbacks: Callback) -> None:
         """Train a recogniser for each map, all together, and evaluate each on the held-out folds."""
         setup, data = self.setup, self.data
-        torch.manual_seed(setup.seed)
         with self.writer.stage("training"):
-            module = setup.training(data, maps, setup.model)
-            fit(module, [*callbacks, setup.evaluation, *setup.callbacks], setup.trainer)
+            every = [*callbacks, setup.evaluation, *setup.callbacks]
+            module = processes.everywhere(
+                _train, partial(setup.training, data, maps, setup.model), every, setup.trainer, setup.seed
+            )
         for n, own in enumerate(maps):
             self._trained.append(setup.evaluation.results[own.name])
             final = data.model(n, data.final)
             self.records.tables["training.csv"] += [
-                (setup.model.name, own.name, number, mixtures, round(float(values[final]), 6))
-                for number, (mixtures, values) in enumerate(module.curve, 1)
+                (setup.model.name, own.name, number, stage or "", round(float(values[final]), 6))
+                for number, (stage, values) in enumerate(module.curve, 1)
             ]
-            if starved := [f"{phone} (seen {count:.3g} times)" for phone, count in module.starved(final).items()]:
-                self.records.note(f"Starved of data with units {own.name}, so left untrained: {listing(starved, 50)}.")
+            for note in module.notes(n):
+                self.records.note(note)
 
     def learned_map(self) -> VisemeMap:
         """The map that the clustering callback found."""
@@ -80,11 +109,14 @@ class Steps:
             "corpus": setup.corpus.name,
             "synthetic": setup.corpus.synthetic,
             "features": front_end.settings.kind,
-            "dimensions": self.data.examples[0].features.shape[1],
+            "dimensions": self.data.examples[0].features[0].size,
             "frame_rate": front_end.frame_rate,
             "grammar": "isolated" if self.data.language.isolated else "bigram",
             "vocabulary": len(self.data.language.lexicon),
-            "decoder": "viterbi",
+            "decoder": setup.decoder,
+            "beam": setup.beam,
+            "device": devices.name(self.prepared.device),
+            "processes": processes.count(),
             "tracker": setup.tracker,
             "score_map": self._scorer.map.name,
             "systems": systems,
@@ -116,12 +148,16 @@ class Steps:
     def _test(self, evaluated: Evaluated, frames: Sequence[Frames]) -> dict[str, object]:
         system, test, model = evaluated.system, self.prepared.test, self.setup.model.name
         name = file_name(f"{model}-{system.map.name}")
-        results = list(zip(test, words_of(system, frames, self.prepared.front_end.frame_rate), strict=True))
+        system.model.cpu()  # so that each process can move it to its own device
+        how = self.prepared.front_end.frame_rate, self.setup.decoder, self.setup.trainer
+        results = list(zip(test, processes.everywhere(_recognise, system, frames, *how), strict=True))
+        retries = {u: found[0].retries for u, found in results if isinstance(found, list) and found[0].retries}
+        self.records.problems("searched again", [(u.id, u.side, "no sentence ended within the beam") for u in retries])
         failed = [(u.id, u.side, result) for u, result in results if isinstance(result, InputError)]
         self.records.problems("counted as deletions", failed)
         hypotheses = []
         for u, result in results:
-            words = [] if isinstance(result, InputError) else result
+            words = [] if isinstance(result, InputError) else result[0].words
             hypotheses.append([word.text for word in words])
             times = " ".join(f"{word.start:.2f}-{word.end:.2f}" for word in words)
             row = model, system.map.name, u.id, u.speaker, " ".join(u.words), " ".join(hypotheses[-1]), times
@@ -131,15 +167,15 @@ class Steps:
         self._record_validation(evaluated)
         for unit, alignment in alignments.items():
             self.writer.write_table(f"confusions/{name}-{unit}.csv", Confusion.of(alignment).rows())
-        if system.map.name != PHONEMES:
+        if system.map.groups_phonemes:
             self.writer.write_table(f"maps/{file_name(system.map.name)}.csv", system.map.rows())
         system.save(self.writer.folder / "models" / name)
         return {
             "name": name,
             "system": model,
             "map": system.map.name,
-            "units": len(system.map.visemes),
-            "gaussians": int(system.hmm.in_use.sum()),
+            **_sizes(system),
+            "retries": sum(retries.values()),
             **system.weights._asdict(),
             "validation_accuracy": evaluated.tuned.accuracies[system.weights],
             "homophenes": system.map.homophenes(system.lexicon),

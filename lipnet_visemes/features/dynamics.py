@@ -15,11 +15,19 @@ def resampled_length(frames: int, source_rate: float, rate: float) -> int:
     return round(frames * rate / source_rate)
 
 
+def _places(frames: int, source_rate: float, rate: float) -> np.ndarray:
+    return np.minimum(np.arange(resampled_length(frames, source_rate, rate)) * source_rate / rate, frames - 1)
+
+
+def nearest_frames(x: np.ndarray, source_rate: float, rate: float) -> np.ndarray:
+    return x if source_rate == rate else x[_places(len(x), source_rate, rate).round().astype(int)]
+
+
 def resample(x: np.ndarray, source_rate: float, rate: float) -> np.ndarray:
     """Follow a cubic spline along the first axis. Frame n is at time n / rate, and the last frame is held."""
     if source_rate == rate:
         return x
-    places = np.minimum(np.arange(resampled_length(len(x), source_rate, rate)) * source_rate / rate, len(x) - 1)
+    places = _places(len(x), source_rate, rate)
     if len(x) == 1:
         return x.repeat(len(places), axis=0)
     return CubicSpline(np.arange(len(x)), x)(places).astype(np.float32)

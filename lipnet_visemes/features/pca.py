@@ -16,9 +16,11 @@ class Pca(NamedTuple):
     variances: np.ndarray  # (components,)
     total: np.ndarray  # (): the variance of the data, kept or not
 
-    def project(self, x: np.ndarray) -> np.ndarray:
-        centred = torch.from_numpy(np.subtract(x, self.mean, dtype=np.float32))
-        return (centred @ torch.from_numpy(self.modes).T).numpy()
+    def project(self, x: np.ndarray | torch.Tensor) -> np.ndarray:
+        """The work is done on the device that holds `x`."""
+        values = torch.as_tensor(x, dtype=torch.float32)
+        mean, modes = (torch.from_numpy(array).to(values.device) for array in (self.mean, self.modes))
+        return ((values - mean) @ modes.T).cpu().numpy()
 
     def restore(self, coefficients: np.ndarray) -> np.ndarray:
         """The data that some leading coefficients stand for."""
@@ -26,19 +28,26 @@ class Pca(NamedTuple):
 
 
 def _leading(centred: torch.Tensor, rank: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The leading modes and their variances, by a seeded randomised SVD that is exact on narrow data."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        _, singular, modes = torch.svd_lowrank(centred, min(rank + _OVERSAMPLING, *centred.shape), _POWER_ITERATIONS)
-    return modes.T[:rank], singular[:rank].square() / len(centred)
+    """The leading modes and their variances, by a randomised SVD that is exact on narrow data.
+
+    Its seeded start is drawn on the CPU, so that every device finds the same modes; `torch.svd_lowrank`'s is not.
+    """
+    size = min(rank + _OVERSAMPLING, *centred.shape)
+    basis = torch.randn(centred.shape[1], size, generator=torch.Generator().manual_seed(0)).to(centred)
+    for _ in range(_POWER_ITERATIONS + 1):
+        samples = torch.linalg.qr(centred @ basis).Q
+        basis, weights = torch.linalg.qr(centred.T @ samples)
+    turn, singular, _ = torch.linalg.svd(weights.cpu())
+    return (basis.cpu() @ turn).T[:rank], singular[:rank].square() / len(centred)
 
 
-def fit_pca(x: np.ndarray, size: int | float) -> Pca:
+def fit_pca(x: np.ndarray | torch.Tensor, size: int | float) -> Pca:
     """Keep `size` components of (samples, dimensions) data, or for a size below one, that share of its variance."""
     if not (0 < size < 1 or (size >= 1 and size == int(size))):
         raise InputError(f"a PCA's size is a count such as 13 or a share of the variance such as 0.98, not {size}")
-    mean = x.mean(0, np.float64).astype(np.float32)
-    centred = torch.from_numpy(np.subtract(x, mean, dtype=np.float32))
+    values = torch.as_tensor(x, dtype=torch.float32)
+    mean = values[0] + (values - values[0]).mean(0)  # exact for a column that never varies
+    centred = values - mean
     total = float(centred.square().sum(0).double().sum()) / len(x)
     rank = int(size) if size >= 1 else _FIRST_RANK
     modes, variances = _leading(centred, rank)
@@ -48,4 +57,4 @@ def fit_pca(x: np.ndarray, size: int | float) -> Pca:
     kept = max(min(wanted, int((variances > 1e-10 * total).sum())), 1)  # modes without variance are noise
     modes = modes[:kept]
     modes = modes * modes.gather(1, modes.abs().argmax(1, keepdim=True)).sign()
-    return Pca(mean, modes.contiguous().numpy(), variances[:kept].numpy(), np.array(total))
+    return Pca(mean.cpu().numpy(), modes.contiguous().numpy(), variances[:kept].numpy(), np.array(total))

@@ -1,23 +1,19 @@
 """Utterances packed for the kernels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from lipnet_visemes.errors import InputError
 from lipnet_visemes.language.graph import Graph
-
-MOST_CELLS = 250_000_000
-"""The limit on an utterance's frames times its graph's nodes. Its trellis then takes 2 GB."""
 
 
 @dataclass(frozen=True)
 class Batch:
     """Utterances end to end, with one acceptor each or one for all."""
 
-    frames: torch.Tensor  # (frames, dimensions)
+    frames: torch.Tensor  # (frames, dimensions) float32, or (frames, rows, columns, channels) pictures
     offsets: np.ndarray  # (utterances + 1,) int64
     graph: Graph
     members: np.ndarray | None = None  # (models, utterances) bool: which models learn from which; all if None
@@ -25,7 +21,11 @@ class Batch:
     @classmethod
     def of(cls, features: Sequence[np.ndarray], graph: Graph, members: np.ndarray | None = None) -> "Batch":
         offsets = np.cumsum([0, *map(len, features)])
-        return cls(torch.from_numpy(np.concatenate(features, dtype=np.float32)), offsets, graph, members)
+        frames = np.concatenate(features, dtype=np.float32 if np.ndim(features[0]) <= 2 else None)
+        return cls(torch.from_numpy(frames), offsets, graph, members)
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return replace(self, frames=self.frames.to(device))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -39,38 +39,10 @@ class Batch:
         return np.ascontiguousarray(self.members, bool)
 
 
-def too_long(frames: int, nodes: int) -> InputError | None:
-    if frames * nodes <= MOST_CELLS:
-        return None
-    return InputError(f"{frames:,} frames times {nodes:,} graph nodes is over the limit of {MOST_CELLS:,}; split it up")
-
-
-def check_search(
-    graph: Graph, offsets: np.ndarray, scores: Sequence[int], density: np.ndarray, log_transitions: np.ndarray
-) -> None:
-    """The kernels check no bounds, so make sure that the arrays fit together and with scores of this shape."""
-    models, frames, densities = scores
-    lengths = np.diff(offsets)
-    if offsets[0] != 0 or offsets[-1] != frames or (lengths < 0).any():
-        raise ValueError(f"the offsets must rise from 0 to the {frames} frames")
-    if graph.acceptors not in (1, len(lengths)):
-        raise ValueError(f"{len(lengths)} utterances need as many acceptors or one, not {graph.acceptors}")
-    if len(density) != models or len(log_transitions) != models or density.max() >= densities:
-        raise ValueError(f"the tying and transitions do not fit scores of {models} models and {densities} densities")
-    if graph.label.max() >= density.shape[1] or graph.transitions.max() >= log_transitions.shape[1]:
-        raise ValueError("the graph was compiled for another topology")
-    largest = (lengths * graph.nodes).argmax()
-    if error := too_long(int(lengths[largest]), int(graph.nodes[largest % graph.acceptors])):
-        raise error
-
-
-def spans(lengths: Sequence[int], most_frames: int) -> Iterator[slice]:
-    """Cut a list of utterances into runs of at most so many frames, or of one utterance."""
-    start = frames = 0
-    for n, length in enumerate(lengths):
-        if frames + length > most_frames and n > start:
-            yield slice(start, n)
-            start, frames = n, 0
-        frames += length
-    if len(lengths):
-        yield slice(start, len(lengths))
+def spans(sizes: Sequence[int] | np.ndarray, most: int) -> Iterator[slice]:
+    """Cut a list of utterances into runs whose sizes add up to at most so much, or of one utterance."""
+    ends, start = np.cumsum(sizes), 0
+    while start < len(ends):
+        stop = max(int(ends.searchsorted(ends[start] - sizes[start] + most, "right")), start + 1)
+        yield slice(start, stop)
+        start = stop

@@ -1,18 +1,20 @@
 """Flat start, Baum-Welch and mixing up, with HTK's semantics.
 
-Accumulating and updating are separate steps, so that statistics add across batches and processes.
+Accumulating and updating are separate steps, so that statistics add across batches and processes. Both run on the
+model's device, and neither waits for a GPU.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from lipnet_visemes import threads
-from lipnet_visemes.hmm.batch import Batch, check_search
-from lipnet_visemes.hmm.cpu import statistics as kernels
+from lipnet_visemes.devices import upload
+from lipnet_visemes.hmm import kernels
+from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.model import HMM, UNUSED
 from lipnet_visemes.language.phones import SIL, SP
 
@@ -25,142 +27,143 @@ _LEAST_VARIANCE = 1e-10  # for a feature that is constant in the training data
 class Statistics:
     """Sums over utterances, in float64, with the model as the first axis."""
 
-    moments: np.ndarray  # (models, densities, components, 2 * dimensions + 1): of x, of x^2 and of 1
-    transitions: np.ndarray  # (models, transitions): expected counts, before tying
-    log_likelihood: np.ndarray  # (models,)
-    frames: np.ndarray  # (models,): of the utterances that some path fits
+    moments: Tensor  # (models, densities, components, 2 * dimensions + 1): of x, of x^2 and of 1
+    transitions: Tensor  # (models, transitions): expected counts, before tying
+    log_likelihood: Tensor  # (models,)
+    frames: Tensor  # (models,): of the utterances that some path fits
+
+    @classmethod
+    def zeros(cls, hmm: HMM) -> "Statistics":
+        *gaussians, dimensions = hmm.means.shape
+        shapes = (*gaussians, 2 * dimensions + 1), hmm.transition.shape, (hmm.models,), (hmm.models,)
+        return cls(*(hmm.means.new_zeros(shape, dtype=torch.float64) for shape in shapes))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(vars(self).values())
 
     def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Statistics(*map(torch.add, self, other))
 
     @property
-    def occupancy(self) -> np.ndarray:
+    def occupancy(self) -> Tensor:
         """(models, densities, components) expected frames."""
         return self.moments[..., -1]
 
 
-def _assign(parameter: torch.Tensor, value: np.ndarray) -> None:
-    parameter.detach().numpy()[...] = value
-
-
+@torch.no_grad()
 def flat_start(hmm: HMM, batches: Iterable[Batch], variance_floor: float = 0.01) -> None:
     """Give every state its model's global mean and variance, and floor variances at a share of that variance."""
     sums = np.zeros((hmm.models, 2 * hmm.means.shape[3] + 1))
     for batch in batches:
-        own = np.split(batch.frames.numpy(), batch.offsets[1:-1])
+        own = np.split(batch.frames.cpu().numpy(), batch.offsets[1:-1])
         moments = [np.r_[x.sum(0, np.float64), np.einsum("td,td->d", x, x, dtype=np.float64), len(x)] for x in own]
         sums += np.einsum("mu,ud->md", batch.membership(hmm.models), np.stack(moments))
-    mean, square = np.split(sums[:, :-1] / np.maximum(sums[:, -1:], 1), 2, axis=1)
-    variance = np.maximum(square - mean**2, _LEAST_VARIANCE)
-    _assign(hmm.means, mean[:, None, None])
-    _assign(hmm.log_variances, np.log(variance)[:, None, None])
-    _assign(hmm.variance_floor, variance_floor * variance)
+    mean, square = torch.from_numpy(sums[:, :-1] / np.maximum(sums[:, -1:], 1)).chunk(2, dim=1)
+    variance = (square - mean**2).clamp(min=_LEAST_VARIANCE)
+    hmm.means.copy_(mean[:, None, None])
+    hmm.log_variances.copy_(variance.log()[:, None, None])
+    hmm.variance_floor.copy_(variance_floor * variance)
 
 
 @torch.no_grad()
 def accumulate(hmm: HMM, batch: Batch) -> Statistics:
-    """The E-step. Each utterance is scored against only the densities in its own graph; nothing else is pruned."""
-    gaussians, frames = hmm.kernel_inputs(batch.frames)
-    density, log_transitions = hmm.density.numpy().astype(np.uint32), hmm.log_transitions().double().numpy()
-    check_search(batch.graph, batch.offsets, (hmm.models, len(frames), hmm.means.shape[1]), density, log_transitions)
-    members, lengths = batch.membership(hmm.models), batch.lengths
-    totals = np.full(members.shape, -np.inf)
-
-    def run(utterances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros((len(gaussians.constant), 2 * frames.shape[1] + 1)), np.zeros(log_transitions.shape)
-        model = gaussians, density, log_transitions
-        kernels.accumulate(batch.graph, frames, batch.offsets, utterances, members, *model, totals, *sums)
-        return sums
-
-    by_work, workers = np.argsort(-lengths * batch.graph.nodes * members.sum(0), kind="stable"), threads.count()
-    (moments, counts), *others = threads.spread(run, (np.sort(by_work[n::workers]) for n in range(workers)))
-    for more_moments, more_counts in others:
-        moments += more_moments
-        counts += more_counts
-    fits = np.isfinite(totals)
-    return Statistics(moments.reshape(*gaussians.in_use.shape, -1), counts, totals.sum(1, where=fits), fits @ lengths)
+    """The E-step, on the model's device. No path is pruned."""
+    frames, members = hmm.take(batch.frames), batch.membership(hmm.models)
+    shape = hmm.models, len(frames), hmm.means.shape[1]
+    search = kernels.Search.of(shape, hmm.log_transitions(), hmm.density, batch.graph, batch.offsets)
+    totals, moments, counts = kernels.backend(frames).accumulate(hmm.mixtures(), frames, search, members)
+    fits = totals > -math.inf
+    sums = (
+        totals.where(fits, totals.new_zeros(())).sum(1),
+        (fits * upload(batch.lengths, frames.device)).sum(1).double(),
+    )
+    return Statistics(moments.view(*hmm.weight_logits.shape, -1), counts, *sums)
 
 
-def expected_log_likelihood(hmm: HMM, statistics: Statistics) -> torch.Tensor:
+def expected_log_likelihood(hmm: HMM, statistics: Statistics) -> Tensor:
     """EM's auxiliary function, (models,).
 
     At the parameters that gave the statistics, its gradient is that of the log-likelihood (Fisher's identity). This
     is the gradient of `hmm(batch).sum(1)` without scoring the densities that an utterance does not use.
     """
-    in_use = hmm.in_use
-    moments = torch.from_numpy(statistics.moments)[in_use]
-    first, second = moments[:, :-1].chunk(2, dim=1)
-    means, occupancy = hmm.means[in_use].double(), moments[:, -1]
-    spread = (second - 2 * means * first + means.square() * occupancy[:, None]) * (-hmm.log_variances[in_use]).exp()
-    gaussians = occupancy * hmm.log_constants()[in_use] - spread.sum(1) / 2
-    transitions = (torch.from_numpy(statistics.transitions) * hmm.log_transitions()).sum(1)
-    return transitions.index_add(0, in_use.nonzero()[:, 0], gaussians)
+    first, second = statistics.moments[..., :-1].chunk(2, dim=3)
+    means, occupancy = hmm.means.double(), statistics.occupancy
+    spread = (second + means * (means * occupancy[..., None] - 2 * first)) * (-hmm.log_variances).exp()
+    gaussians = occupancy * hmm.log_constants() - spread.sum(3) / 2
+    return gaussians.sum((1, 2)) + (statistics.transitions * hmm.log_transitions()).sum(1)
 
 
+@torch.no_grad()
 def allow_pauses(hmm: HMM, allowed: bool) -> None:
     """Switch `sp` and the jumps inside `sil` off, or on at their starting probabilities.
 
     From a flat start they would soak up speech, so HTK's recipes add them after the first passes.
     """
-    topology, logits = hmm.topology, hmm.transition_logits.detach().numpy()
-    for n, (phone, i, j) in enumerate(topology.transitions):
-        if (phone, i, j) == (SP, 0, 1) or (phone == SIL and j not in (i, i + 1)):
-            logits[:, n] = math.log(topology.probabilities[n]) if allowed else UNUSED
-        elif (phone, i) == (SP, 0):
-            logits[:, n] = math.log(topology.probabilities[n])
+    for n, (phone, i, j) in enumerate(hmm.topology.transitions):
+        is_pause = (phone, i, j) == (SP, 0, 1) or (phone == SIL and j not in (i, i + 1))
+        if is_pause or (phone, i) == (SP, 0):
+            hmm.transition_logits[:, n] = (
+                UNUSED if is_pause and not allowed else math.log(hmm.topology.probabilities[n])
+            )
 
 
-def _sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+def _sum_by(index: Tensor | np.ndarray, values: Tensor, size: int) -> Tensor:
     """For each model, the sums of the values that have the same index."""
-    return np.stack([np.bincount(own, weights, size) for own, weights in zip(index, values, strict=True)])
+    index = upload(index, values.device).expand_as(values)
+    return values.new_zeros(len(values), size).scatter_add_(1, index, values)
 
 
-def examples(hmm: HMM, statistics: Statistics) -> np.ndarray:
+def _pick(index: Tensor | np.ndarray, values: Tensor) -> Tensor:
+    return values.gather(1, upload(index, values.device).expand(len(values), -1))
+
+
+def examples(hmm: HMM, statistics: Statistics) -> Tensor:
     """(models, phones): how often each phone occurred, counting the phones that it is tied to."""
-    topology, tied = hmm.topology, hmm.transition.numpy()
-    entries = np.flatnonzero(topology.is_entry)
-    counts = np.take_along_axis(_sum_by(tied, statistics.transitions, tied.shape[1]), tied[:, entries], axis=1)
-    phone = np.array([topology.phones.index(topology.transitions[n][0]) for n in entries])
-    return _sum_by(np.broadcast_to(phone, counts.shape), counts, len(topology.phones)).round(3)
+    topology, tied = hmm.topology, hmm.transition
+    counts = _pick(tied, _sum_by(tied, statistics.transitions.to(tied.device), tied.shape[1]))
+    phone = np.where(topology.is_entry, topology.transition_phone, len(topology.phones))
+    return _sum_by(phone, counts, len(topology.phones) + 1)[:, :-1].round(decimals=3)
 
 
-def update(hmm: HMM, statistics: Statistics, min_examples: float = 3) -> np.ndarray:
+@torch.no_grad()
+def update(hmm: HMM, statistics: Statistics, min_examples: float = 3) -> Tensor:
     """The M-step. A phone seen under `min_examples` times is starved and keeps its values.
 
     Returns which are starved, (models, phones).
     """
     topology = hmm.topology
     fed = examples(hmm, statistics) >= max(min_examples, _LEAST_OCCUPANCY)
-    number = {phone: n for n, phone in enumerate(topology.phones)}
-    fed_states = fed[:, [number[phone] for phone, _ in topology.states]]
-    _update_mixtures(hmm, statistics, _sum_by(hmm.density.numpy(), fed_states, hmm.means.shape[1]) > 0)
-    _update_transitions(hmm, statistics, fed[:, [number[phone] for phone, _, _ in topology.transitions]])
+    fed_states = _pick(topology.state_phone, fed).float()
+    _update_mixtures(hmm, statistics, _sum_by(hmm.density, fed_states, hmm.means.shape[1]) > 0)
+    _update_transitions(hmm, statistics, _pick(topology.transition_phone, fed))
     return ~fed
 
 
-def _update_mixtures(hmm: HMM, statistics: Statistics, fed: np.ndarray) -> None:
+def _assign(parameter: Tensor, where: Tensor, value: Tensor) -> None:
+    parameter.copy_(value.to(parameter.dtype).where(where, parameter))
+
+
+def _update_mixtures(hmm: HMM, statistics: Statistics, fed: Tensor) -> None:
     occupancy = statistics.occupancy
-    total = occupancy.sum(2, keepdims=True)
-    weighed = hmm.in_use.numpy() & fed[..., None] & (total > _LEAST_OCCUPANCY)
-    weights = np.maximum(occupancy / np.maximum(total, _LEAST_OCCUPANCY), _LEAST_PROBABILITY)
-    hmm.weight_logits.detach().numpy()[weighed] = np.log(weights[weighed])
-    moved = weighed & (occupancy > _LEAST_OCCUPANCY)
-    moments = statistics.moments[moved]
-    mean, square = np.split(moments[:, :-1] / moments[:, -1:], 2, axis=1)
-    floor = np.maximum(hmm.variance_floor.numpy()[moved.nonzero()[0]], _LEAST_VARIANCE / 100)
-    hmm.means.detach().numpy()[moved] = mean
-    hmm.log_variances.detach().numpy()[moved] = np.log(np.maximum(square - mean**2, floor))
+    total = occupancy.sum(2, keepdim=True)
+    weighed = hmm.in_use & fed[..., None] & (total > _LEAST_OCCUPANCY)
+    _assign(hmm.weight_logits, weighed, (occupancy / total).clamp(min=_LEAST_PROBABILITY).log())
+    moved = (weighed & (occupancy > _LEAST_OCCUPANCY))[..., None]
+    mean, square = (statistics.moments[..., :-1] / occupancy.clamp(min=_LEAST_OCCUPANCY)[..., None]).chunk(2, dim=3)
+    floor = hmm.variance_floor.clamp(min=_LEAST_VARIANCE / 100)[:, None, None]
+    _assign(hmm.means, moved, mean)
+    _assign(hmm.log_variances, moved, square.addcmul_(mean, mean, value=-1).to(floor.dtype).clamp_(min=floor).log_())
 
 
-def _update_transitions(hmm: HMM, statistics: Statistics, fed: np.ndarray) -> None:
-    rows = hmm.topology.rows
-    counts = _sum_by(hmm.transition.numpy(), statistics.transitions, len(rows))
-    total = _sum_by(np.broadcast_to(rows, counts.shape), counts, len(rows))[:, rows]
-    logits = hmm.transition_logits.detach().numpy()
-    moved = fed & (total > _LEAST_OCCUPANCY) & (logits > UNUSED / 2)
-    logits[moved] = np.log(np.maximum(counts[moved] / total[moved], _LEAST_PROBABILITY))
+def _update_transitions(hmm: HMM, statistics: Statistics, fed: Tensor) -> None:
+    rows = upload(hmm.topology.rows, fed.device)
+    counts = _sum_by(hmm.transition, statistics.transitions, len(rows))
+    total = _pick(rows, _sum_by(rows, counts, len(rows)))
+    moved = fed & (total > _LEAST_OCCUPANCY) & (hmm.transition_logits > UNUSED / 2)
+    _assign(hmm.transition_logits, moved, (counts / total).clamp(min=_LEAST_PROBABILITY).log())
 
 
+@torch.no_grad()
 def mix_up(hmm: HMM, components: int | np.ndarray) -> None:
     """Split Gaussians until each density has `components`: one number, or (models, densities).
 
@@ -169,10 +172,11 @@ def mix_up(hmm: HMM, components: int | np.ndarray) -> None:
     """
     if np.max(components) > hmm.means.shape[2]:
         raise ValueError(f"the model was built with room for {hmm.means.shape[2]} components")
-    logits, means, log_variances = (p.detach().numpy() for p in (hmm.weight_logits, hmm.means, hmm.log_variances))
-    _assign(hmm.weight_logits, hmm.weight_logits.detach().log_softmax(2).numpy())
+    hmm.weight_logits.copy_(hmm.weight_logits.log_softmax(2))
+    parameters = hmm.weight_logits, hmm.means, hmm.log_variances
+    logits, means, log_variances = arrays = [parameter.detach().cpu().numpy().copy() for parameter in parameters]
     splits = np.zeros(logits.shape)
-    while (growing := (in_use := hmm.in_use.numpy()).sum(2) < components).any():
+    while (growing := (in_use := logits > UNUSED / 2).sum(2) < components).any():
         old = (*growing.nonzero(), np.where(in_use, np.exp(logits) - splits, -np.inf)[growing].argmax(1))
         new = (*growing.nonzero(), in_use[growing].argmin(1))
         step = 0.2 * np.exp(log_variances[old] / 2)
@@ -180,3 +184,5 @@ def mix_up(hmm: HMM, components: int | np.ndarray) -> None:
         log_variances[new] = log_variances[old]
         logits[new] = logits[old] = logits[old] - math.log(2)
         splits[new] = splits[old] = splits[old] + 1
+    for parameter, array in zip(parameters, arrays, strict=True):
+        parameter.copy_(torch.from_numpy(array))

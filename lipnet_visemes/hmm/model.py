@@ -7,17 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lipnet_visemes import threads
+from lipnet_visemes.hmm import kernels
 from lipnet_visemes.hmm.batch import Batch
-from lipnet_visemes.hmm.cpu import emissions
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.tying import Tying
+from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.topology import Topology
 
 UNUSED = -1e30
 """The logit of a component or transition that is switched off. It is finite so that no gradient is NaN."""
-
-_FRAMES_A_TASK = 4096
 
 
 class HMM(nn.Module):
@@ -63,12 +62,12 @@ class HMM(nn.Module):
 
     @classmethod
     def from_state(cls, topology: Topology, state: dict[str, Tensor]) -> "HMM":
-        """Rebuild a module from its `state_dict`."""
-        tyings = [Tying(a.numpy(), b.numpy()) for a, b in zip(state["density"], state["transition"], strict=True)]
+        """Rebuild a module from its `state_dict`, on the device that holds that."""
+        tyings = list(map(Tying, state["density"].cpu().numpy(), state["transition"].cpu().numpy()))
         hmm = cls(topology, tyings, state["means"].shape[3], state["means"].shape[2])
         own = {name: state[name][:, : hmm.means.shape[1]] for name in ("means", "log_variances", "weight_logits")}
         hmm.load_state_dict(state | own)
-        return hmm
+        return hmm.to(state["means"].device)
 
     def select(self, models: Sequence[int]) -> "HMM":
         """A copy that holds only these models."""
@@ -84,47 +83,48 @@ class HMM(nn.Module):
         normaliser = self.log_variances.sum(3) + self.means.shape[3] * math.log(2 * math.pi)
         return self.weight_logits.log_softmax(2) - normaliser / 2
 
-    def _check(self, frames: Tensor) -> None:
+    def take(self, frames: Tensor) -> Tensor:
+        """The frames on the model's device, if they are as wide as it is."""
         if frames.ndim != 2 or frames.shape[1] != self.means.shape[3]:
             raise ValueError(f"frames must be (frames, {self.means.shape[3]}), not {tuple(frames.shape)}")
+        return frames.to(self.means.device)
 
     @torch.no_grad()
-    def kernel_inputs(self, frames: Tensor) -> tuple[emissions.Gaussians, np.ndarray]:
-        """The mixtures and the frames as the CPU kernels read them."""
-        self._check(frames)
-        scale = np.exp(-0.5 * self.log_variances.detach().cpu().numpy()) * math.sqrt(0.5)
-        affine = np.stack([scale, -self.means.detach().cpu().numpy() * scale], axis=-1, dtype=np.float32)
-        constant = self.log_constants().float().flatten().cpu().numpy()
-        gaussians = emissions.Gaussians(affine.reshape(len(constant), -1, 2), constant, self.in_use.cpu().numpy())
-        return gaussians, np.ascontiguousarray(frames.detach().cpu().numpy(), np.float32)
+    def mixtures(self) -> kernels.Mixtures:
+        return kernels.Mixtures.of(self.means, self.log_variances, self.log_constants(), self.in_use)
 
     def emissions(self, frames: Tensor) -> Tensor:
-        """(models, frames, densities) log-densities. Where no gradient is wanted, the faster CPU kernel runs."""
-        if torch.is_grad_enabled() or self.means.dtype != torch.float32 or frames.device.type != "cpu":
+        """(models, frames, densities) log-densities. Where no gradient is wanted, the faster kernels run."""
+        frames = self.take(frames)
+        if torch.is_grad_enabled() or self.means.dtype != torch.float32:
             return self._product(frames)
-        gaussians, values = self.kernel_inputs(frames)
-        out = np.empty((self.models, len(values), self.means.shape[1]), np.float32)
-
-        def run(start: int) -> None:
-            emissions.score_frames(gaussians, values, start, min(start + _FRAMES_A_TASK, len(values)), out)
-
-        list(threads.spread(run, range(0, len(values), _FRAMES_A_TASK)))
-        return torch.from_numpy(out)
+        return kernels.backend(frames).score(self.mixtures(), frames)
 
     def _product(self, frames: Tensor) -> Tensor:
-        """Score every Gaussian of every model in one product with [x, x^2], about the frames' own mean."""
-        self._check(frames)
-        centre = frames.detach().to(self.means).mean(0)
-        x, means, precisions = frames.to(self.means) - centre, self.means - centre, (-self.log_variances).exp()
+        """Score every Gaussian of every model in one product with [x, x^2], about the frames' own mean.
+
+        On a GPU that is in float64, since TF32 or autocast, if switched on, would ruin the differences that it takes.
+        """
+        frames = frames.to(torch.float64 if frames.is_cuda else self.means.dtype)
+        centre = frames.detach().mean(0)
+        x, means, precisions = frames - centre, self.means - centre, (-self.log_variances).exp().to(frames)
         weights = torch.cat([means * precisions, -precisions / 2], 3).flatten(0, 2)
         constants = (self.log_constants() - (means.square() * precisions).sum(3) / 2).flatten()
-        scores = torch.addmm(constants[:, None], weights, torch.cat([x, x.square()], 1).T)
+        scores = torch.addmm(constants[:, None], weights, torch.cat([x, x.square()], 1).T).to(self.means)
         return scores.view(*self.weight_logits.shape, -1).logsumexp(2).transpose(1, 2)
+
+    def compiler(self, lexicon: Lexicon) -> Compiler:
+        return Compiler(self.topology, lexicon)
+
+    def scores(self, batch: Batch) -> Tensor:
+        return self.emissions(batch.frames)
+
+    def values_a_frame(self) -> int:
+        return self.models * self.means.shape[1] + self.means.shape[3]
 
     def forward(self, batch: Batch) -> Tensor:
         """(models, utterances) log-likelihoods, differentiable in every parameter and in the frames."""
-        scores, density = self.emissions(batch.frames), self.density.cpu().numpy()
-        return forward_backward(scores, self.log_transitions(), density, batch.graph, batch.offsets)
+        return forward_backward(self.scores(batch), self.log_transitions(), self.density, batch.graph, batch.offsets)
 
 
 def _row_table(rows: np.ndarray) -> np.ndarray:

@@ -1,26 +1,17 @@
 """The one graph type that training, alignment and decoding share."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 START, FINAL = 0, 1
 NONE = -1
 
+Derived = TypeVar("Derived")
 
-class Graph(NamedTuple):
-    """One or several epsilon-free weighted acceptors, laid end to end. Every arc consumes one frame.
 
-    An acceptor numbers its own nodes. Paths run from node `START` to node `FINAL`, which no arc leaves, so a path's
-    final weight is part of its last arc. Arcs are sorted by target, and then in word order, which breaks ties.
-
-    An arc holds its parts and not a weight, so that new transition probabilities, a new grammar scale s or a new
-    insertion penalty p rebuild nothing:
-
-        weight = s * lm + p * penalties + the sum of log a[t] for t in transitions
-    """
-
+class _Arrays(NamedTuple):
     source: np.ndarray  # (arcs,) uint32
     target: np.ndarray  # (arcs,) uint32
     label: np.ndarray  # (arcs,) uint32: the topology's state that emits the frame
@@ -31,9 +22,33 @@ class Graph(NamedTuple):
     first_arc: np.ndarray  # (acceptors + 1,) int64
     nodes: np.ndarray  # (acceptors,) int64
 
+
+class Graph(_Arrays):
+    """One or several epsilon-free weighted acceptors, laid end to end. Every arc consumes one frame.
+
+    An acceptor numbers its own nodes. Paths run from node `START` to node `FINAL`, which no arc leaves, so a path's
+    final weight is part of its last arc. Arcs are sorted by target, and then in word order, which breaks ties.
+
+    An arc holds its parts and not a weight, so that new transition probabilities, a new grammar scale s or a new
+    insertion penalty p rebuild nothing:
+
+        weight = s * lm + p * penalties + the sum of log a[t] for t in transitions
+
+    Change a graph with `_replace`, and not in place: copies of its arrays are kept, on a GPU for one.
+    """
+
     @property
     def acceptors(self) -> int:
         return len(self.nodes)
+
+    def derived(self, build: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """`build(graph, *arguments)`, computed once."""
+        if (build, arguments) not in (kept := vars(self).setdefault("kept", {})):
+            kept[build, arguments] = build(self, *arguments)
+        return kept[build, arguments]
+
+    def __getstate__(self) -> None:
+        """What was derived stays with this process."""
 
 
 def stack(graphs: Sequence[Graph]) -> Graph:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from lipnet_visemes.language.phones import SIL, SP
+from lipnet_visemes.language.phones import SIL, SILENCES, SP
 
 
 class Topology:
@@ -21,6 +21,10 @@ class Topology:
         self.transitions = [(p, i, j) for p, matrix in self.matrices.items() for i, j in np.argwhere(matrix).tolist()]
         self.state_id = {state: n for n, state in enumerate(self.states)}
         self.transition_id = {transition: n for n, transition in enumerate(self.transitions)}
+        number = {phone: n for n, phone in enumerate(self.phones)}
+        self.state_phone = np.array([number[phone] for phone, _ in self.states])
+        self.transition_phone = np.array([number[phone] for phone, _, _ in self.transitions])
+        self.is_speech = np.array([phone not in SILENCES for phone, _ in self.states])
         self.probabilities = np.array([self.matrices[phone][i, j] for phone, i, j in self.transitions])
         self.is_entry = np.array([i == 0 for _, i, _ in self.transitions])
         self.starts_phone = self.is_entry & [(phone, j) in self.state_id for phone, _, j in self.transitions]

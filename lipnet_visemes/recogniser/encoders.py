@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch.nn import functional
 
+from lipnet_visemes import devices
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.dct import low_frequencies
 from lipnet_visemes.features.pca import Pca, fit_pca
@@ -13,10 +16,11 @@ from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.aam import Aam
 
 _RING_POINTS = 12
+_CROP = 50, 100
 
 
-def _grey(frames: np.ndarray) -> np.ndarray:
-    return frames.mean(3, np.float32)
+def _grey(frames: np.ndarray, device: torch.device) -> torch.Tensor:
+    return torch.tensor(frames, device=device).float().mean(3)
 
 
 def _mesh(mouth: Mouth, settings: FeatureSettings) -> np.ndarray:
@@ -36,7 +40,7 @@ def _mesh(mouth: Mouth, settings: FeatureSettings) -> np.ndarray:
     return np.concatenate([mouth.landmarks, np.tile(ring, (len(mouth.frames), 1, 1))], axis=1, dtype=np.float32)
 
 
-def _balanced(aam: Aam, frames: np.ndarray, mesh: np.ndarray) -> np.ndarray:
+def _balanced(aam: Aam, frames: torch.Tensor, mesh: np.ndarray) -> np.ndarray:
     return np.hstack([aam.shape_parameters(mesh) * _shape_weight(aam), aam.appearance_parameters(frames, mesh)])
 
 
@@ -50,39 +54,47 @@ class Encoder:
     settings: FeatureSettings
     aam: Aam | None = None
     pca: Pca | None = None  # of the crop's pixels, or the second PCA of an AAM's parameters
+    device: torch.device = devices.CPU  # of the warps and the projections
 
     @classmethod
-    def fit(cls, settings: FeatureSettings, sample: Mouth) -> "Encoder":
+    def fit(cls, settings: FeatureSettings, sample: Mouth, device: torch.device = devices.CPU) -> "Encoder":
         """Fit to a sample of frames from many clips."""
-        if settings.kind == "pca":
-            return cls(
-                settings, pca=fit_pca(_grey(sample.frames).reshape(len(sample.frames), -1), settings.coefficients)
-            )
-        if settings.kind not in AAM_KINDS:
-            return cls(settings)
-        mesh = _mesh(sample, settings)
-        aam = Aam.fit(sample.frames, mesh, settings.shape, settings.appearance)
-        combined = (
-            fit_pca(_balanced(aam, sample.frames, mesh), settings.combined) if settings.kind == "combined" else None
-        )
-        return cls(settings, aam, combined)
+        with devices.full_float32(device):
+            if settings.kind == "pca":
+                return cls(
+                    settings, None, fit_pca(_grey(sample.frames, device).flatten(1), settings.coefficients), device
+                )
+            if settings.kind not in AAM_KINDS:
+                return cls(settings, device=device)
+            frames, mesh = torch.tensor(sample.frames, device=device), _mesh(sample, settings)
+            aam = Aam.fit(frames, mesh, settings.shape, settings.appearance)
+            combined = fit_pca(_balanced(aam, frames, mesh), settings.combined) if settings.kind == "combined" else None
+        return cls(settings, aam, combined, device)
 
     def __call__(self, mouth: Mouth) -> np.ndarray:
-        """(frames, dimensions)."""
+        """(frames, dimensions), or for `crop`, (frames, rows, columns, channels)."""
+        if self.settings.kind == "crop":
+            planes = torch.tensor(mouth.frames).permute(0, 3, 1, 2).float()
+            return (
+                functional.interpolate(planes, _CROP, mode="bilinear", antialias=True)
+                .permute(0, 2, 3, 1)
+                .contiguous()
+                .numpy()
+            )
         if self.aam is None:
-            grey = _grey(mouth.frames)
             if self.pca is None:
-                return low_frequencies(grey, int(self.settings.coefficients))
-            return self.pca.project(grey.reshape(len(grey), -1))
-        both, shapes = _balanced(self.aam, mouth.frames, _mesh(mouth, self.settings)), len(self.aam.shape.modes)
+                return low_frequencies(_grey(mouth.frames, devices.CPU).numpy(), int(self.settings.coefficients))
+            return self.pca.project(_grey(mouth.frames, self.device).flatten(1))
+        both = _balanced(self.aam, torch.tensor(mouth.frames, device=self.device), _mesh(mouth, self.settings))
         if self.pca is not None:
             return self.pca.project(both)
+        shapes = len(self.aam.shape.modes)
         return {"aam": both, "shape": both[:, :shapes], "appearance": both[:, shapes:]}[self.settings.kind]
 
     def arrays(self) -> Arrays:
         return nest("aam", self.aam.arrays() if self.aam else {}) | nest("pca", self.pca._asdict() if self.pca else {})
 
     @classmethod
-    def from_arrays(cls, settings: FeatureSettings, arrays: Arrays) -> "Encoder":
+    def from_arrays(cls, settings: FeatureSettings, arrays: Arrays, device: torch.device = devices.CPU) -> "Encoder":
         aam, pca = unnest("aam", arrays), unnest("pca", arrays)
-        return cls(settings, Aam.from_arrays(aam) if aam else None, Pca(**pca) if pca else None)
+        return cls(settings, Aam.from_arrays(aam) if aam else None, Pca(**pca) if pca else None, device)

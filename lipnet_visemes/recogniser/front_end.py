@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from lipnet_visemes import progress, threads
+from lipnet_visemes import devices, progress, threads
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.features.dynamics import dynamics
+from lipnet_visemes.features.dynamics import dynamics, nearest_frames
 from lipnet_visemes.features.zscore import ZScore
 from lipnet_visemes.formats.clips import Features, Mouth
 from lipnet_visemes.recogniser.encoders import Encoder
@@ -47,23 +48,25 @@ def _sample(recordings: Sequence[Recording]) -> Mouth:
 
 
 def _encode(encoder: Encoder, recordings: Sequence[Recording], cache: Cache) -> list[Features]:
-    """Static features. Those of videos are cached, since it takes decoding to get them."""
-    identity = digest(encoder.settings.of_encoder(), encoder.arrays())
+    """Static features. Those of videos are cached, since it takes decoding to get them, but crops are too large."""
+    identity, is_crop = digest(encoder.settings.of_encoder(), encoder.arrays()), encoder.settings.kind == "crop"
 
     def compute(recording: Recording) -> np.ndarray:
         clip = recording.load()
         values = clip.values if isinstance(clip, Features) else encoder(clip)
-        return values if recording.track is None else recording.track.evenly(values)
+        values = values if recording.track is None else recording.track.evenly(values)
+        return values.round().astype(np.uint8) if is_crop else values
 
     def encode(recording: Recording) -> Features:
-        if recording.track is None:
+        if recording.track is None or is_crop:
             return Features(compute(recording), recording.frame_rate)
         entry = cache.remember("features", digest(identity, recording.digest), lambda: {"values": compute(recording)})
         return Features(entry["values"], recording.frame_rate)
 
     if encoder.settings.kind == "stored":
         return [encode(recording) for recording in recordings]
-    return list(progress.track(threads.spread_torch(encode, recordings), "Encoding mouths", len(recordings)))
+    with devices.full_float32(encoder.device):
+        return list(progress.track(threads.spread_torch(encode, recordings), "Encoding mouths", len(recordings)))
 
 
 @dataclass(frozen=True)
@@ -83,15 +86,22 @@ class FrontEnd:
 
     @classmethod
     def fit(
-        cls, settings: FeatureSettings, recordings: Sequence[Recording], speakers: Sequence[str], cache: Cache
+        cls,
+        settings: FeatureSettings,
+        recordings: Sequence[Recording],
+        speakers: Sequence[str],
+        cache: Cache,
+        device: torch.device = devices.CPU,
     ) -> tuple["FrontEnd", list[np.ndarray]]:
         """Fit to recordings of one form. Returns the front end and those recordings' frames."""
         settings = _resolve(settings, recordings[0])
-        encoder = Encoder(settings)
-        if settings.kind not in ("stored", "dct"):
+        encoder = Encoder(settings, device=device)
+        if settings.kind not in ("stored", "dct", "crop"):
             key = digest(settings.of_encoder(), [recording.digest for recording in recordings])
-            arrays = cache.remember("encoders", key, lambda: Encoder.fit(settings, _sample(recordings)).arrays())
-            encoder = Encoder.from_arrays(settings, arrays)
+            arrays = cache.remember(
+                "encoders", key, lambda: Encoder.fit(settings, _sample(recordings), device).arrays()
+            )
+            encoder = Encoder.from_arrays(settings, arrays, device)
         front_end = cls(encoder, recordings[0].form, usual_rate(recordings), {})
         frames, zscores = front_end._finish(_encode(encoder, recordings, cache), speakers)
         return replace(front_end, zscores=zscores), frames
@@ -107,6 +117,8 @@ class FrontEnd:
 
     def _finish(self, clips: list[Features], speakers: Sequence[str]) -> tuple[list[np.ndarray], dict[str, ZScore]]:
         """Z-scores, resampling and deltas. Z-scores that the front end lacks are fitted, and returned."""
+        if self.settings.kind == "crop":  # a network normalises pictures itself
+            return [nearest_frames(clip.values, clip.frame_rate, self.frame_rate) for clip in clips], {}
         values, mode = [clip.values for clip in clips], self.settings.zscore
         if mode == "centred":
             values = [x - x.mean(0, np.float64).astype(np.float32) for x in values]
@@ -123,13 +135,14 @@ class FrontEnd:
     def save(self, stem: Path) -> None:
         about = {"settings": asdict(self.settings), "form": self.form, "source_rate": self.source_rate}
         write_json(stem.with_suffix(".json"), about | {"zscores": list(self.zscores)})
-        means, scales = zip(*self.zscores.values(), strict=True)
-        zscores = {"zscore.mean": np.stack(means), "zscore.scale": np.stack(scales)}
+        zscores = {
+            f"zscore.{part}": np.array([getattr(own, part) for own in self.zscores.values()]) for part in ZScore._fields
+        }
         write_arrays(stem.with_suffix(".safetensors"), nest("encoder", self.encoder.arrays()) | zscores)
 
     @classmethod
-    def load(cls, stem: Path) -> "FrontEnd":
+    def load(cls, stem: Path, device: torch.device = devices.CPU) -> "FrontEnd":
         about, arrays = read_json(stem.with_suffix(".json")), read_arrays(stem.with_suffix(".safetensors"))
-        encoder = Encoder.from_arrays(FeatureSettings(**about["settings"]), unnest("encoder", arrays))
+        encoder = Encoder.from_arrays(FeatureSettings(**about["settings"]), unnest("encoder", arrays), device)
         zscores = dict(zip(about["zscores"], map(ZScore, arrays["zscore.mean"], arrays["zscore.scale"]), strict=True))
         return cls(encoder, about["form"], about["source_rate"], zscores)

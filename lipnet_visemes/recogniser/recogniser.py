@@ -7,20 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from lipnet_visemes import progress
-from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes import devices, progress
+from lipnet_visemes.errors import InputError, check_number, listing
 from lipnet_visemes.formats.files import read_clip
-from lipnet_visemes.hmm.batch import too_long
+from lipnet_visemes.hmm.decoders import choose_decoder
+from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recordings import Opener, Recording
-from lipnet_visemes.recogniser.system import System, Word
+from lipnet_visemes.recogniser.system import Sentence, System, Word
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.run import FRONT_END, Run
 
 NEW_SPEAKER = "new"
 
 Frames = np.ndarray | InputError
-Result = list[Word] | InputError
+Found = list[Sentence] | InputError
 
 
 def frames_of(
@@ -33,17 +34,16 @@ def frames_of(
     return [item if isinstance(item, InputError) else next(frames) for item in checked]
 
 
-def words_of(system: System, frames: Sequence[Frames], frame_rate: float) -> list[Result]:
-    """Each utterance's words, or the reason that it has none."""
+def sentences_of(
+    system: System, frames: Sequence[Frames], frame_rate: float, decoder: str = "viterbi", count: int = 1
+) -> list[Found]:
+    """Each utterance's best sentences, or the reason that it has none."""
     nodes = int(system.graph.nodes[0])
     checked = [x if isinstance(x, InputError) else too_long(len(x), nodes) or x for x in frames]
-    found = system.recognise([x for x in checked if not isinstance(x, InputError)], frame_rate)
+    found = iter(system.recognise([x for x in checked if not isinstance(x, InputError)], frame_rate, decoder, count))
 
-    def result(x: np.ndarray) -> Result:
-        words = next(found)
-        return (
-            InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second") if words is None else words
-        )
+    def result(x: np.ndarray) -> Found:
+        return next(found) or InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second")
 
     return [x if isinstance(x, InputError) else result(x) for x in checked]
 
@@ -54,28 +54,47 @@ class Recogniser:
     system: System
     opener: Opener
     speaker: str
+    decoder: str = "viterbi"
 
     @classmethod
     def load(
-        cls, folder: str | Path, system: str | None = None, speaker: str | None = None, cache: Path | None = None
+        cls,
+        folder: str | Path,
+        system: str | None = None,
+        speaker: str | None = None,
+        cache: Path | None = None,
+        decoder: str = "auto",
+        device: str = "auto",
     ) -> "Recogniser":
         """Load the system that did best on validation data, among those with this name, model or map if given."""
-        run = Run(Path(folder))
+        run, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
         best = run.best_system(system)
-        front_end, speakers = FrontEnd.load(run.folder / FRONT_END), run.about["train_speakers"]
+        front_end, speakers = FrontEnd.load(run.folder / FRONT_END, place), run.about["train_speakers"]
         choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
         if speaker is None and len(front_end.zscores) > 1:
             raise InputError(f"{folder} has z-scores for several speakers, so name one with --speaker: {choices}")
         if speaker not in (None, NEW_SPEAKER, *speakers):
             raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
-        opener = Opener(Cache(cache), run.about["tracker"])
-        return cls(front_end, System.load(run.folder / "models" / best["name"]), opener, speaker or speakers[0])
+        opener = Opener(Cache(cache), run.about["tracker"], place)
+        return cls(
+            front_end, System.load(run.folder / "models" / best["name"], place), opener, speaker or speakers[0], decoder
+        )
 
-    def transcribe(self, paths: Sequence[str | Path]) -> list[Result]:
-        """Each file's timed words, in order. A file that cannot be used gives its error in their place."""
+    def frames(self, paths: Sequence[str | Path]) -> list[Frames]:
+        """Each file's frames, as the system reads them."""
         opened = self.opener([partial(read_clip, Path(path), self.front_end.source_rate) for path in paths])
         for path, item in zip(paths, opened, strict=True):
             if isinstance(item, Recording) and item.faceless:
                 progress.say(f"{path}: bridged: {item.gaps}")
-        frames = frames_of(self.front_end, opened, [self.speaker] * len(paths), self.opener.cache)
-        return words_of(self.system, frames, self.front_end.frame_rate)
+        return frames_of(self.front_end, opened, [self.speaker] * len(paths), self.opener.cache)
+
+    def n_best(self, paths: Sequence[str | Path], count: int) -> list[Found]:
+        """Each file's best sentences, best first. More than one needs k2."""
+        check_number("the number of sentences", count, 1, 1000, whole=True)
+        if count > 1 and self.decoder != "k2":
+            raise InputError("n-best lists need the k2 decoder; `lipnet-visemes doctor` says how to install it")
+        return sentences_of(self.system, self.frames(paths), self.front_end.frame_rate, self.decoder, count)
+
+    def transcribe(self, paths: Sequence[str | Path]) -> list[list[Word] | InputError]:
+        """Each file's timed words, in order. A file that cannot be used gives its error in their place."""
+        return [found if isinstance(found, InputError) else found[0].words for found in self.n_best(paths, 1)]

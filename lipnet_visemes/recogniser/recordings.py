@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
-from lipnet_visemes import progress, threads
+from lipnet_visemes import devices, progress, threads
 from lipnet_visemes.errors import InputError, check_choice, unreadable
 from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Mouth, Video
 from lipnet_visemes.store.cache import Cache, digest
@@ -86,15 +87,15 @@ def _filmed(path: Path, key: str, track: Track) -> Recording:
 
 
 class Opener:
-    def __init__(self, cache: Cache, tracker: str = "face_mesh") -> None:
+    def __init__(self, cache: Cache, tracker: str = "face_mesh", device: torch.device = devices.CPU) -> None:
         check_choice("tracker", tracker, TRACKERS)
-        self.cache, self.tracker = cache, tracker
+        self.cache, self.tracker, self.device = cache, tracker, device
 
     @cached_property
     def _track(self) -> "FaceMeshTracker":
         from lipnet_visemes.vision.face_mesh import FaceMeshTracker  # stored features need no video libraries
 
-        return FaceMeshTracker()
+        return FaceMeshTracker(self.device)
 
     def _look(self, load: Callable[[], Clip]) -> Recording | InputError | tuple[Path, str]:
         """A recording, the reason that there is none, or the path and cache key of a video still to be tracked."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lipnet_visemes.errors import check_choice, check_number, check_switch
 
 AAM_KINDS = ("aam", "shape", "appearance", "combined")
-KINDS = ("auto", *AAM_KINDS, "pca", "dct", "stored")
+KINDS = ("auto", *AAM_KINDS, "pca", "dct", "crop", "stored")
 ZSCORES = ("global", "speaker", "utterance", "centred")
 
 
@@ -42,4 +42,4 @@ class FeatureSettings:
         return self.kind, self.shape, self.appearance, self.surround, self.combined, self.coefficients
 
     def rate_for(self, source_rate: float) -> float:
-        return float(max(self.frame_rate, source_rate))
+        return source_rate if self.kind == "crop" else float(max(self.frame_rate, source_rate))

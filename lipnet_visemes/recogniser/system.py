@@ -9,15 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lipnet_visemes.hmm.decoding import Weights, decode
+from lipnet_visemes import devices
+from lipnet_visemes.hmm.decoding import decode
 from lipnet_visemes.hmm.model import HMM
+from lipnet_visemes.hmm.paths import BestPath, Weights, timed_words
 from lipnet_visemes.language.bigram import Bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.topology import Topology
+from lipnet_visemes.neural.network import Network
 from lipnet_visemes.store.files import read_arrays, read_json, write_arrays, write_json
 from lipnet_visemes.visemes.maps import VisemeMap
+
+Model = HMM | Network
 
 
 class Word(NamedTuple):
@@ -26,42 +31,76 @@ class Word(NamedTuple):
     end: float
 
 
+class Sentence(NamedTuple):
+    words: list[Word]
+    score: float
+    retries: int  # how often the beam had to be widened
+
+
 @dataclass(frozen=True)
 class System:
-    hmm: HMM  # of one model
+    model: Model  # of one model, on the device that is to decode
     map: VisemeMap
     lexicon: Lexicon
     bigram: Bigram
     weights: Weights
+    beam: float | None = None
 
     @cached_property
-    def _compiler(self) -> Compiler:
-        return Compiler(self.hmm.topology, self.lexicon)
+    def compiler(self) -> Compiler:
+        return self.model.compiler(self.lexicon)
 
     @cached_property
     def graph(self) -> Graph:
-        return self._compiler.grammar(self.bigram)
+        return self.compiler.grammar(self.bigram)
 
-    def recognise(self, features: Sequence[np.ndarray], frame_rate: float) -> Iterator[list[Word] | None]:
-        """Each utterance's words, or None if it is too short for any sentence."""
-        for ((path,),) in decode(self.hmm, features, self.graph, [self.weights]):
-            words = path.timed_words(self._compiler.words, self.hmm.topology)
-            yield [Word(name, a / frame_rate, b / frame_rate) for name, a, b in words] if len(path.arcs) else None
+    def _paths(self, features: Sequence[np.ndarray], decoder: str, count: int) -> Iterator[list[BestPath]]:
+        if decoder == "k2":
+            from lipnet_visemes.hmm.k2_decoder import lattices
+
+            return (own.n_best(count) for own in lattices(self.model, features, self.graph, self.weights, self.beam))
+        found = decode(self.model, features, self.graph, [self.weights], self.beam)
+        return ([path] if len(path.arcs) else [] for ((path,),) in found)
+
+    def recognise(
+        self, features: Sequence[np.ndarray], frame_rate: float, decoder: str = "viterbi", count: int = 1
+    ) -> list[list[Sentence]]:
+        """Each utterance's best sentence, or with k2 up to `count` of them. It has none if it is too short for any."""
+        paths = list(self._paths(features, decoder, count))
+        timed = iter(timed_words([path for own in paths for path in own], self.compiler.words, self.model.topology))
+
+        def sentence(path: BestPath) -> Sentence:
+            words = [Word(name, start / frame_rate, end / frame_rate) for name, start, end in next(timed)]
+            return Sentence(words, path.score, path.retries)
+
+        return [list(map(sentence, own)) for own in paths]
 
     def save(self, stem: Path) -> None:
         about = {
             "map": asdict(self.map),
             "weights": self.weights._asdict(),
+            "beam": self.beam,
             "lexicon": {word: [" ".join(phones) for phones in variants] for word, variants in self.lexicon.items()},
             "bigram": asdict(self.bigram),
-            "topology": {phone: matrix.tolist() for phone, matrix in self.hmm.topology.matrices.items()},
         }
+        if isinstance(self.model, Network):
+            about["network"] = self.model.about()
+        else:
+            about["topology"] = {phone: matrix.tolist() for phone, matrix in self.model.topology.matrices.items()}
         write_json(stem.with_suffix(".json"), about)
-        write_arrays(stem.with_suffix(".safetensors"), {name: x.numpy() for name, x in self.hmm.state_dict().items()})
+        write_arrays(
+            stem.with_suffix(".safetensors"), {key: x.cpu().numpy() for key, x in self.model.state_dict().items()}
+        )
 
     @classmethod
-    def load(cls, stem: Path) -> "System":
+    def load(cls, stem: Path, device: torch.device = devices.CPU) -> "System":
         about, arrays = read_json(stem.with_suffix(".json")), read_arrays(stem.with_suffix(".safetensors"))
-        hmm = HMM.from_state(Topology(about["topology"]), {name: torch.tensor(x) for name, x in arrays.items()})
+        state = {name: torch.tensor(x) for name, x in arrays.items()}
+        model = (
+            Network.from_state(about["network"], state)
+            if "network" in about
+            else HMM.from_state(Topology(about["topology"]), state)
+        )
         lexicon = {word: [tuple(text.split()) for text in variants] for word, variants in about["lexicon"].items()}
-        return cls(hmm, VisemeMap(**about["map"]), lexicon, Bigram(**about["bigram"]), Weights(**about["weights"]))
+        language = lexicon, Bigram(**about["bigram"]), Weights(**about["weights"])
+        return cls(model.to(device), VisemeMap(**about["map"]), *language, about.get("beam"))

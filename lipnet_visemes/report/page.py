@@ -15,7 +15,7 @@ from lipnet_visemes.report.summary import UNITS, corpus_title, pooled
 from lipnet_visemes.scoring.confusion import read_confusion
 from lipnet_visemes.store.files import read_json, write_atomically
 from lipnet_visemes.store.run import FRONT_END, Run, file_name
-from lipnet_visemes.visemes.maps import BEAR, PHONEMES, read_map
+from lipnet_visemes.visemes.maps import BEAR, read_map
 
 _DPI = 130
 
@@ -31,7 +31,7 @@ def _inline(figure: Figure) -> dict[str, object]:
 
 def write_report(run: Run) -> None:
     folder, systems = run.folder, run.about["systems"]
-    maps = {s["map"]: read_map(folder / f"maps/{file_name(s['map'])}.csv") for s in systems if s["map"] != PHONEMES}
+    maps = {s["map"]: read_map(path) for s in systems if (path := folder / f"maps/{file_name(s['map'])}.csv").is_file()}
     best = run.best_system()
     aam = FrontEnd.load(folder / FRONT_END).encoder.aam
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # users' labels are plain text

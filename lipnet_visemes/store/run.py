@@ -14,7 +14,7 @@ from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
 
-FORMAT = 1
+FORMAT = 2
 ABOUT = "run.json"
 FRONT_END = "models/front_end"
 

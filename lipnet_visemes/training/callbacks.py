@@ -8,8 +8,8 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.held_out import Tuned, phoneme_confusions, tune_words, weight_grid
-from lipnet_visemes.training.modules import HmmTraining
 from lipnet_visemes.visemes.clustering import cluster
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
 
@@ -47,11 +47,11 @@ class VisemeClustering(Callback):
         self.result: Clustered | None = None
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, HmmTraining)
+        assert isinstance(pl_module, Training)
         names = [own.name for own in pl_module.maps]
         if PHONEMES not in names:
             raise InputError("clustering needs a phoneme recogniser")
-        confusion, tuned = phoneme_confusions(pl_module.hmm, pl_module.data, names.index(PHONEMES), self.grid)
+        confusion, tuned = phoneme_confusions(pl_module, names.index(PHONEMES), self.grid)
         found, linked = cluster(confusion, self.mix, self.min_rate)
         self.result = Clustered(found.over(pl_module.data.language.phones), linked, confusion, tuned)
 
@@ -74,11 +74,17 @@ class P2VEvaluation(Callback):
         self.score_map = load_map(str(score_map))
         self.results: dict[str, Evaluated] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets the settings, and not the systems on this one's device."""
+        return vars(self) | {"results": {}}
+
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, HmmTraining)
-        data, hmm = pl_module.data, pl_module.hmm
+        assert isinstance(pl_module, Training)
+        data = pl_module.data
         bigram = data.language.bigram(data.sentences(data.final))
         for n, own in enumerate(pl_module.maps):
-            tuned = tune_words(hmm, data, n, self.grid)
-            system = System(hmm.select([data.model(n, data.final)]), own, data.language.lexicon, bigram, tuned.weights)
+            tuned = tune_words(pl_module, n, self.grid)
+            system = System(
+                pl_module.model(n, data.final), own, data.language.lexicon, bigram, tuned.weights, data.beam
+            )
             self.results[own.name] = Evaluated(system, tuned)

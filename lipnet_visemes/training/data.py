@@ -1,16 +1,16 @@
 """Training data, and which of the models trained together may see which of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from lipnet_visemes import devices
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.language import Language
 from lipnet_visemes.visemes.maps import VisemeMap
-
-_VALUES_A_BATCH = 1 << 26
 
 
 class Example(NamedTuple):
@@ -31,16 +31,23 @@ class TrainingData:
     """For each map, one model is trained for each fold, and one on `final`, which is the system that is kept.
 
     A fold's model recognises that fold's held-out examples, to choose the weights and to give the confusions.
+    Words are searched for in the `beam`.
     """
 
     def __init__(
-        self, examples: Sequence[Example], language: Language, folds: Sequence[Fold], final: list[int]
+        self,
+        examples: Sequence[Example],
+        language: Language,
+        folds: Sequence[Fold],
+        final: list[int],
+        beam: float | None = None,
     ) -> None:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
+        self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
         self.graphs = [language.compiler.transcript(example.words) for example in examples]
         self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)]}.values())
-        self._members = np.zeros((len(self.training_sets), len(examples)), bool)
-        for row, own in zip(self._members, self.training_sets, strict=True):
+        self.members = np.zeros((len(self.training_sets), len(examples)), bool)
+        for row, own in zip(self.members, self.training_sets, strict=True):
             row[own] = True
 
     def model(self, map_number: int, train: list[int]) -> int:
@@ -54,10 +61,10 @@ class TrainingData:
         return [self.examples[n].features for n in positions]
 
     def batch(self, positions: Sequence[int], maps: Sequence[VisemeMap]) -> Batch:
-        members = np.tile(self._members[:, positions], (len(maps), 1))
+        members = np.tile(self.members[:, positions], (len(maps), 1))
         return Batch.of(self.features(positions), stack([self.graphs[n] for n in positions]), members)
 
-    def batches(self, maps: Sequence[VisemeMap]) -> Iterator[Batch]:
-        """All the examples, in a few large batches."""
-        for span in spans([example.features.size for example in self.examples], _VALUES_A_BATCH):
-            yield self.batch(range(span.start, span.stop), maps)
+    def runs(self, device: torch.device, processes: int = 1) -> list[range]:
+        """All the positions, in runs of which each process's share fits its device."""
+        sizes = [example.features.nbytes for example in self.examples]
+        return [range(span.start, span.stop) for span in spans(sizes, 2 * processes * devices.tile_bytes(device))]

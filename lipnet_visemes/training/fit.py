@@ -1,18 +1,23 @@
-"""Run Lightning's trainer on an HMM module."""
+"""Run Lightning's trainer on one of the modules."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from lipnet_visemes import progress
+from lipnet_visemes import devices, progress
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.training.modules import HmmTraining
+from lipnet_visemes.training.base import Training
 
-_QUIET = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "accelerator": "cpu"}
+_QUIET = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "devices": 1}
+_FIXED = {"enable_progress_bar": False, "use_distributed_sampler": False}  # that sampler would pad with repeats
+_HARMLESS = "returned `None`|does not have many workers|GPU available but|LeafSpec|`srun` command is available"
 
 
 class _PassBar(Callback):
@@ -25,33 +30,47 @@ class _PassBar(Callback):
 
 class _Trained(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if pl_module.statistics is None:
+        if not pl_module.curve:
             raise InputError("the limits under trainer stopped training before its first pass")
 
 
 def make_trainer(options: Mapping[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:
-    """A quiet `Trainer` from Lightning's own keys."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    settings: dict[str, Any] = {**_QUIET, **options, "enable_progress_bar": False}
-    one_cpu = settings["accelerator"] == "cpu" and settings.get("devices", 1) in (1, "auto")
-    if not one_cpu or settings.get("num_nodes", 1) != 1:
-        raise InputError("training runs in one process on the CPU: trainer.accelerator=cpu, devices=1 and num_nodes=1")
-    if settings.get("precision") not in (None, 32, "32", "32-true"):
-        raise InputError("trainer.precision must be 32: the kernels score in float32")
+    """A quiet `Trainer` from Lightning's own keys. The accelerator is a GPU where there is one."""
+    for name in "lightning.pytorch", "lightning.fabric":
+        logging.getLogger(name).setLevel(logging.WARNING)
+    settings: dict[str, Any] = {**_QUIET, **options, **_FIXED}
+    accelerator = settings.get("accelerator", "auto")
+    settings["accelerator"] = devices.choose("cuda" if accelerator == "gpu" else accelerator).type
+    settings["strategy"] = copy.copy(settings.get("strategy", "auto"))  # a trainer keeps its strategy for itself
     try:
-        return Trainer(**settings, callbacks=list(callbacks))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", f".*({_HARMLESS})")
+            trainer = Trainer(**settings, callbacks=list(callbacks))
     except Exception as error:  # Lightning reports bad keys and values with many kinds of exception
         raise InputError(f"trainer: {error}") from error
+    kind = type(trainer.strategy)
+    if (
+        kind not in (SingleDeviceStrategy, DDPStrategy)
+        or getattr(trainer.strategy, "_start_method", "popen") != "popen"
+    ):
+        raise InputError("trainer.strategy must be auto or ddp; several devices need a script, and not a notebook")
+    return trainer
 
 
-def fit(module: HmmTraining, callbacks: Sequence[Callback] = (), options: Mapping[str, Any] | None = None) -> None:
+def device_of(options: Mapping[str, Any]) -> torch.device:
+    """Where this process trains."""
+    return make_trainer(options).strategy.root_device
+
+
+def fit(module: Training, callbacks: Sequence[Callback] = (), options: Mapping[str, Any] | None = None) -> None:
     """Train for the recipe's passes, unless `options` has `max_epochs`."""
     options = dict(options or {})
-    passes = options.pop("max_epochs", None) or module.recipe.ends[-1]
+    options["max_epochs"] = passes = options.get("max_epochs") or module.passes
+    options["precision"] = options.get("precision") or module.usual_precision(device_of(options))
     title = f"Training {', '.join(own.name for own in module.maps)}"
     with progress.bar(title, passes, options.get("enable_progress_bar", True)) as advance, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(returned `None`|does not have many workers|GPU available but|LeafSpec)")
+        warnings.filterwarnings("ignore", f".*({_HARMLESS})")
         try:
-            make_trainer(options | {"max_epochs": passes}, [_PassBar(advance), _Trained(), *callbacks]).fit(module)
+            make_trainer(options, [_PassBar(advance), _Trained(), *callbacks]).fit(module)
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error

@@ -1,89 +1,93 @@
-"""The two ways to train the HMM, as LightningModules. An epoch is one pass over the data."""
+"""The two ways to train the HMM, as LightningModules."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule
 from torch.utils.data import DataLoader
 
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes import devices, processes
+from lipnet_visemes.errors import InputError, check_number, listing
 from lipnet_visemes.hmm import estimation
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import Statistics
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.tying import tie
+from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
 
-class HmmTraining(LightningModule):
+class HmmTraining(Training):
     """Flat-starts every model of every map on one model axis, and mixes up by the recipe.
 
     Attributes:
-        curve: for each pass, the stage's limit on Gaussians and each model's log-likelihood per frame.
-        statistics: the sums of the latest pass.
+        statistics: the sums of the latest pass, over all the processes.
     """
 
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe) -> None:
-        super().__init__()
-        self.data, self.maps, self.recipe = data, maps, recipe
-        topology = data.language.topology
+        if not isinstance(recipe, Recipe):
+            raise InputError(f"model={recipe.name} is a network, which needs training=ctc")
+        super().__init__(data, maps, recipe.ends[-1])
+        self.recipe, topology = recipe, data.language.topology
         tyings = [tying for own in maps for tying in [tie(topology, own.viseme)] * len(data.training_sets)]
         self.hmm = HMM(topology, tyings, data.examples[0].features.shape[1], max(recipe.mixtures))
-        self.curve: list[tuple[int, np.ndarray]] = []
         self.statistics: Statistics | None = None
         self.min_examples = 0.0  # a phone seen less often is not trained
         self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
-        estimation.flat_start(self.hmm, data.batches(maps), recipe.variance_floor)
+        estimation.flat_start(
+            self.hmm, (data.batch(own, maps) for own in data.runs(devices.CPU)), recipe.variance_floor
+        )
         estimation.mix_up(self.hmm, self._mixtures)
         estimation.allow_pauses(self.hmm, len(recipe.mixtures) == 1)
-
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        return batch
 
     def on_train_epoch_start(self) -> None:
         if self.statistics is not None and self.current_epoch in self.recipe.ends[:-1]:
             stage = self.recipe.ends.index(self.current_epoch) + 1
             self._mixtures = self.recipe.mixtures[stage]
-            frames, each = self.statistics.occupancy.sum(2), self.recipe.frames_per_gaussian
+            frames, each = self.statistics.occupancy.sum(2).cpu().numpy(), self.recipe.frames_per_gaussian
             affordable = np.clip(frames // each, 1, self._mixtures) if each else self._mixtures
             estimation.mix_up(self.hmm, np.where(frames > 0, affordable, 1))
             if stage == 1:
                 estimation.allow_pauses(self.hmm, True)
         self._sums = None
 
-    def _accumulate(self, batch: Batch) -> Statistics:
-        statistics = estimation.accumulate(self.hmm, batch)
+    def _batch(self, positions: Sequence[int]) -> Batch | None:
+        return self.data.batch(own, self.maps) if (own := self.own(positions)) else None
+
+    def _accumulate(self, batch: Batch | None) -> Statistics:
+        return Statistics.zeros(self.hmm) if batch is None else estimation.accumulate(self.hmm, batch)
+
+    def _keep(self, statistics: Statistics) -> None:
         self._sums = statistics if self._sums is None else self._sums + statistics
-        return statistics
 
-    def on_train_epoch_end(self) -> None:
-        if self._sums is not None and (self.trainer.is_last_batch or self.automatic_optimization):  # EM needs it all
-            self.statistics = self._sums
-            per_frame = self._sums.log_likelihood / np.maximum(self._sums.frames, 1)
-            self.curve.append((self._mixtures, per_frame))
-            self.log("log_likelihood", float(per_frame.mean()))
+    def _end_pass(self, sums: Statistics) -> None:
+        self.statistics = sums
+        self.record(self._mixtures, sums.log_likelihood, sums.frames)
 
-    def starved(self, model: int) -> dict[str, float]:
-        """The phones that one model saw too seldom to train, and how often it saw them."""
+    def model(self, map_number: int, train: list[int]) -> HMM:
+        return self.hmm.select([self.data.model(map_number, train)]).to(self.trainer.strategy.root_device)
+
+    def notes(self, map_number: int) -> list[str]:
         assert self.statistics is not None
-        seen = zip(
-            self.hmm.topology.phones, estimation.examples(self.hmm, self.statistics)[model].tolist(), strict=True
-        )
-        return {phone: count for phone, count in seen if count < max(self.min_examples, 0.5)}
+        counts = estimation.examples(self.hmm, self.statistics)[self.data.model(map_number, self.data.final)].tolist()
+        seen = zip(self.hmm.topology.phones, counts, strict=True)
+        starved = [f"{phone} (seen {count:.3g} times)" for phone, count in seen if count < max(self.min_examples, 0.5)]
+        name = self.maps[map_number].name
+        return [f"Starved of data with units {name}, so left untrained: {listing(starved, 50)}."] if starved else []
 
 
 class BaumWelch(HmmTraining):
-    """Each step adds a batch to the statistics, and the end of the epoch re-estimates."""
+    """Each step adds a batch to the statistics. The end of the epoch adds up the processes', and re-estimates."""
 
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe) -> None:
         super().__init__(data, maps, recipe)
         self.automatic_optimization = False
         self.min_examples = recipe.min_examples
+        self._batches: list[Batch | None] = []
 
     def on_fit_start(self) -> None:
         if self.trainer.max_steps != -1 or self.trainer.limit_train_batches != 1.0 or self.trainer.gradient_clip_val:
@@ -92,20 +96,28 @@ class BaumWelch(HmmTraining):
     def configure_optimizers(self) -> None:
         return None
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        return DataLoader(list(self.data.batches(self.maps)), batch_size=None, collate_fn=lambda batch: batch)  # type: ignore[arg-type]
+    def train_dataloader(self) -> DataLoader[int]:
+        """Numbers of batches that are built once, and are kept on the device if they fit."""
+        self._batches = [self._batch(own) for own in self.data.runs(self.device, processes.count())]
+        if devices.holds(self.device, self.data.bytes // processes.count()):
+            self._batches = [batch and batch.to(self.device) for batch in self._batches]
+        return DataLoader(range(len(self._batches)), batch_size=None)  # type: ignore[arg-type]
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
-        self._accumulate(batch)
+    def training_step(self, number: int, batch_idx: int) -> None:
+        self._keep(self._accumulate(self._batches[number]))
 
     def on_train_epoch_end(self) -> None:
-        super().on_train_epoch_end()
-        if self.statistics is not None and self.statistics is self._sums:
-            estimation.update(self.hmm, self.statistics, self.min_examples)
+        if self._sums is not None and self.trainer.is_last_batch:  # EM needs it all
+            processes.add_up(self._sums)
+            self._end_pass(self._sums)
+            estimation.update(self.hmm, self._sums, self.min_examples)
+
+    def on_train_end(self) -> None:
+        self._batches = []
 
 
 class GradientAscent(HmmTraining):
-    """Adam on the log-likelihood of small shuffled batches."""
+    """Adam on the log-likelihood of small shuffled batches. Processes share each batch, however many they are."""
 
     def __init__(
         self,
@@ -124,19 +136,23 @@ class GradientAscent(HmmTraining):
         return torch.optim.Adam(self.hmm.parameters(), self.learning_rate)
 
     def train_dataloader(self) -> DataLoader[int]:
-        positions: Any = range(len(self.data.examples))
-        return DataLoader(positions, self.batch_size, True, collate_fn=lambda own: self.data.batch(own, self.maps))
+        return self.shuffled(self.batch_size)
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
         if self.current_epoch in self.recipe.ends:
             self.trainer.optimizers[0].state.clear()  # Adam's averages mean nothing to the new Gaussians
 
-    def training_step(self, batch: Batch, batch_idx: int) -> torch.Tensor:
-        statistics = self._accumulate(batch)
-        frames = torch.from_numpy(statistics.frames).clamp(min=1)
-        return -(estimation.expected_log_likelihood(self.hmm, statistics) / frames).sum()
+    def training_step(self, positions: list[int], batch_idx: int) -> torch.Tensor:
+        statistics = self._accumulate(self._batch(positions))
+        processes.add_up(statistics)
+        self._keep(statistics)
+        return -(estimation.expected_log_likelihood(self.hmm, statistics) / statistics.frames.clamp(min=1)).sum()
 
     @torch.no_grad()
     def on_train_batch_end(self, *_: Any) -> None:
         self.hmm.log_variances.clamp_(min=self.hmm.variance_floor.log()[:, None, None])
+
+    def on_train_epoch_end(self) -> None:
+        if self._sums is not None:
+            self._end_pass(self._sums)

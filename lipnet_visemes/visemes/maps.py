@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from lipnet_visemes.language.lexicon import Lexicon, pronounce
 from lipnet_visemes.language.phones import SILENCES, canonical
 
 PHONEMES, BEAR = "phonemes", "bear"
+CHARACTERS, WORDS = "characters", "words"  # outputs of networks
 GARBAGE = "gar"
 _PUBLISHED = Path(__file__).with_name("published.csv")
 
@@ -20,6 +21,7 @@ _PUBLISHED = Path(__file__).with_name("published.csv")
 class VisemeMap:
     name: str
     visemes: dict[str, list[str]]  # each viseme's phonemes
+    spelling: str | None = None  # CHARACTERS or WORDS, which take the place of any phonemes
 
     @classmethod
     def identity(cls, phones: Iterable[str]) -> "VisemeMap":
@@ -42,16 +44,31 @@ class VisemeMap:
         visemes: dict[str, list[str]] = {viseme: [] for viseme in [*self.visemes, GARBAGE]}
         for phone in phones:
             visemes[self.viseme(phone)].append(phone)
-        return VisemeMap(self.name, {viseme: members for viseme, members in visemes.items() if members})
+        return replace(self, visemes={viseme: members for viseme, members in visemes.items() if members})
 
     def translate(self, words: Iterable[str], lexicon: Lexicon) -> tuple[str, ...]:
         """The words as visemes. A word that the lexicon lacks stays the one token that `pronounce` makes of it."""
         return tuple(self.viseme(p) if word in lexicon else p for word in words for p in pronounce([word], lexicon))
 
+    @property
+    def groups_phonemes(self) -> bool:
+        return self.name != PHONEMES and not self.spelling
+
+    def spell(self, lexicon: Lexicon) -> Lexicon:
+        """Each word's distinct spellings in these units, whose names then hold no space and are never a silence's."""
+        if self.spelling:
+            return {word: [tuple(word) if self.spelling == CHARACTERS else (word,)] for word in lexicon}
+        tokens = {viseme: viseme if self.name == PHONEMES else f"v{n}" for n, viseme in enumerate(self.visemes)}
+
+        def spelled(phones: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(phone if phone in SILENCES else tokens[self.viseme(phone)] for phone in phones)
+
+        return {word: list(dict.fromkeys(map(spelled, variants))) for word, variants in lexicon.items()}
+
     def homophenes(self, lexicon: Lexicon) -> list[list[str]]:
         """The groups of two or more words whose first pronunciations look the same."""
         groups: dict[tuple[str, ...], list[str]] = {}
-        for word in lexicon:
+        for word in () if self.spelling else lexicon:
             groups.setdefault(self.translate([word], lexicon), []).append(word)
         return [words for words in groups.values() if len(words) > 1]
 
@@ -82,6 +99,13 @@ def read_map(path: Path) -> VisemeMap:
     if not visemes:
         raise InputError(f"{path}: has no visemes")
     return VisemeMap(path.stem, visemes)
+
+
+def load_units(units: str) -> VisemeMap | None:
+    """As `load_map`, or characters or words. None stands for phonemes."""
+    if units in (CHARACTERS, WORDS) and not Path(units).is_file():
+        return VisemeMap(units, {}, units)
+    return None if units == PHONEMES else load_map(units)
 
 
 def load_map(units: str) -> VisemeMap:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.spatial import Delaunay
 
 from lipnet_visemes.features.pca import Pca, fit_pca
 from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.warp import barycentric, sample
+
+Pictures = np.ndarray | torch.Tensor  # warps and projections run on the device that holds them
 
 _REFERENCE_WIDTH = 56  # pixels
 _FRAMES_AT_ONCE = 500
@@ -36,9 +39,9 @@ def _picture_size(shape: np.ndarray) -> tuple[int, int]:
     return width + 1, height + 1
 
 
-def _textures(frames: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _textures(frames: Pictures, shapes: np.ndarray, weights: np.ndarray) -> torch.Tensor:
     parts = [slice(start, start + _FRAMES_AT_ONCE) for start in range(0, len(frames), _FRAMES_AT_ONCE)]
-    return np.concatenate([sample(frames[part], shapes[part], weights) for part in parts]).reshape(len(frames), -1)
+    return torch.cat([sample(frames[part], shapes[part], weights).flatten(1) for part in parts])
 
 
 @dataclass
@@ -55,7 +58,7 @@ class Aam:
         self._mask, self._weights = barycentric(self.reference, self.triangles, _picture_size(self.reference))
 
     @classmethod
-    def fit(cls, frames: np.ndarray, shapes: np.ndarray, shape_size: float, appearance_size: float) -> "Aam":
+    def fit(cls, frames: Pictures, shapes: np.ndarray, shape_size: float, appearance_size: float) -> "Aam":
         """Fit to (frames, height, width, channels) pictures and their (frames, points, 2) landmarks."""
         mean_shape = _mean_shape(shapes)
         aligned = procrustes(shapes, mean_shape)
@@ -70,7 +73,7 @@ class Aam:
     def shape_parameters(self, shapes: np.ndarray) -> np.ndarray:
         return self.shape.project(procrustes(shapes, self.mean_shape).reshape(len(shapes), -1))
 
-    def appearance_parameters(self, frames: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    def appearance_parameters(self, frames: Pictures, shapes: np.ndarray) -> np.ndarray:
         return self.appearance.project(_textures(frames, shapes, self._weights))
 
     def draw(self, shape: np.ndarray, appearance: np.ndarray, size: tuple[int, int] = (192, 144)) -> np.ndarray:
@@ -82,7 +85,7 @@ class Aam:
         flat[self._mask] = texture
         mask, weights = barycentric(points, self.triangles, size)
         picture = np.full((*mask.shape, texture.shape[1]), 255, np.uint8)
-        picture[mask] = sample(flat[None], self.reference[None], weights)[0].clip(0, 255).round()
+        picture[mask] = sample(flat[None], self.reference[None], weights)[0].numpy().clip(0, 255).round()
         return picture
 
     def arrays(self) -> Arrays:

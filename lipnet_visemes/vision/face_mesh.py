@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lipnet_visemes import threads
+from lipnet_visemes import devices, threads
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.media import Frame, read_frames
 from lipnet_visemes.vision.detector import FaceDetector
@@ -22,7 +22,8 @@ _SIZE = (192, 192)
 _MARGIN = 1.5
 _EYE_CORNERS = [33, 263]
 _LIP_POINTS = 40  # the outer and inner contours; the mesh's other 40 lie between them
-_CLIPS_A_BATCH = 6
+_CLIPS_A_BATCH = 6, 48  # on the CPU, and on a GPU
+_GPU_FEEDERS = 4  # more threads would only wait for each other
 
 
 class _Clip:
@@ -52,17 +53,23 @@ class _Clip:
 
 
 class FaceMeshTracker:
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device = devices.CPU) -> None:
+        self._device = device
         self._detect = FaceDetector(model_path(DETECTOR))
         self._mesh = TfliteGraph(model_path(MESH), ["output_lips", "output_mesh_identity", "conv_faceflag"])
+        self._mesh.to(device)
 
     def __call__(self, paths: Sequence[Path]) -> Iterator[Track | InputError]:
         """Each video's track, in order, or the reason that it has none."""
         # Once glibc has freed a block this large it keeps smaller ones, and no longer faults in every activation.
         np.empty(30_000_000, np.uint8)
-        size = max(min(_CLIPS_A_BATCH, len(paths) // threads.count()), 1)
-        for tracks in threads.spread_torch(self._track, (paths[n : n + size] for n in range(0, len(paths), size))):
-            yield from tracks
+        on_gpu = self._device.type == "cuda"
+        workers = min(threads.count(), _GPU_FEEDERS) if on_gpu else threads.count()
+        size = max(min(_CLIPS_A_BATCH[on_gpu], len(paths) // workers), 1)
+        batches = (paths[n : n + size] for n in range(0, len(paths), size))
+        with devices.full_float32(self._device):
+            for tracks in threads.spread_torch(self._track, batches, workers):
+                yield from tracks
 
     def _track(self, paths: Sequence[Path]) -> list[Track | InputError]:
         clips = [_Clip(path) for path in paths]
@@ -82,7 +89,7 @@ class FaceMeshTracker:
         if not windows:
             return
         pictures = torch.from_numpy(np.stack([window.cut(images[clip], _SIZE) for clip, window in windows.items()]))
-        outputs = (output.flatten(1).numpy() for output in self._mesh(pictures / 255))
+        outputs = (output.flatten(1).cpu().numpy() for output in self._mesh(pictures.to(self._device) / 255))
         for (clip, window), lips, mesh, flag in zip(windows.items(), *outputs, strict=True):
             clip.window = None
             if flag[0] > 0:

@@ -5,7 +5,7 @@ TFLite's channels-last order, which is also the fast one for torch's CPU convolu
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,15 +55,22 @@ def _reshape(x: Tensor, *_: Tensor, shape: list[int]) -> Tensor:
     return x.reshape(len(x), *shape[1:])
 
 
+@cache
+def _kept(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """A constant that is copied to a GPU once, since each copy waits for it."""
+    return torch.tensor(values, device=device)
+
+
 def _attention_matrix(points: Tensor, *, options: dict[str, Any]) -> Tensor:
     """(batch, 4, 4), from a small grid to the enlarged, levelled box around some of the points."""
+    device = points.device
     across = points[:, options["right_rotation_idx"]] - points[:, options["left_rotation_idx"]]
     angle = torch.atan2(across[:, 1], across[:, 0]) - options["target_rotation_radians"]
     turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
-    low, high = (points[:, options["subset_idxs"], :2] @ turn).aminmax(dim=1)
-    size = (high - low) * points.new_tensor([options["scale_x"], options["scale_y"]])
-    matrix = torch.eye(4).to(points).repeat(len(points), 1, 1)
-    matrix[:, :2, :2] = turn * (size / points.new_tensor([options["output_width"], options["output_height"]]))[:, None]
+    low, high = (points[:, _kept(tuple(options["subset_idxs"]), device), :2] @ turn).aminmax(dim=1)
+    size = (high - low) * _kept((options["scale_x"], options["scale_y"]), device)
+    matrix = torch.eye(4, device=device).repeat(len(points), 1, 1)
+    matrix[:, :2, :2] = turn * (size / _kept((options["output_width"], options["output_height"]), device))[:, None]
     matrix[:, :2, 3] = (turn @ ((low + high - size) / 2)[..., None])[..., 0]
     return matrix
 
@@ -75,8 +82,10 @@ def _transform_points(points: Tensor, matrix: Tensor) -> Tensor:
 def _sample(x: Tensor, matrix: Tensor, *, options: dict[str, Any]) -> Tensor:
     """Both grids have pixel n's centre at n + 0.5. With whole indices the lips land a pixel above MediaPipe's."""
     height, width = options["output_height"], options["output_width"]
-    grid = torch.cartesian_prod(torch.arange(height), torch.arange(width)).flip(1).to(x) + 0.5
-    places = _transform_points(grid, matrix) * 2 / x.new_tensor([x.shape[2], x.shape[1]]) - 1
+    grid = (
+        torch.cartesian_prod(torch.arange(height, device=x.device), torch.arange(width, device=x.device)).flip(1) + 0.5
+    )
+    places = _transform_points(grid, matrix) * 2 / _kept((x.shape[2], x.shape[1]), x.device) - 1
     sampled = functional.grid_sample(_channels_first(x), places.view(-1, height, width, 2), align_corners=False)
     return _channels_last(sampled).contiguous()
 

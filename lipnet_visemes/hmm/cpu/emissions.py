@@ -15,12 +15,10 @@ _BLOCK = 4
 
 
 class Gaussians(NamedTuple):
-    """Mixtures as the kernels read them: log w N(x) = constant - |x * scale + shift|^2.
+    """`Mixtures` as arrays."""
 
-    Unlike the expansion in x and x^2, which costs the same, this loses nothing in float32 far from the origin.
-    """
-
-    affine: np.ndarray  # (models * densities * components, dimensions, 2) float32: scale and shift
+    scale: np.ndarray  # (models * densities * components, dimensions) float32
+    shift: np.ndarray
     constant: np.ndarray  # (models * densities * components,) float32
     in_use: np.ndarray  # (models, densities, components) bool
 
@@ -55,20 +53,20 @@ def select(gaussians: Gaussians, model: int, densities: np.ndarray) -> tuple[np.
 @kernel
 def _score_components(gaussians: Gaussians, rows: np.ndarray, tile: np.ndarray, out: np.ndarray, lanes: Any) -> None:
     """Fill `out`, (rows, TILE), with the weighted log-densities of one tile of frames."""
-    affine, constant = gaussians.affine, gaussians.constant
+    scale, shift, constant, _ = gaussians
     zero = simd.zeros(lanes)
     for n in range(0, len(rows), _BLOCK):
         g0, g1, g2, g3 = np.uint64(rows[n]), np.uint64(rows[n + 1]), np.uint64(rows[n + 2]), np.uint64(rows[n + 3])
         sum0 = sum1 = sum2 = sum3 = zero
-        for i in range(affine.shape[1]):
+        for i in range(scale.shape[1]):
             x = load(tile, i * TILE, zero)
-            z = fma(x, affine[g0, i, 0], affine[g0, i, 1])
+            z = fma(x, scale[g0, i], shift[g0, i])
             sum0 = fma(z, z, sum0)
-            z = fma(x, affine[g1, i, 0], affine[g1, i, 1])
+            z = fma(x, scale[g1, i], shift[g1, i])
             sum1 = fma(z, z, sum1)
-            z = fma(x, affine[g2, i, 0], affine[g2, i, 1])
+            z = fma(x, scale[g2, i], shift[g2, i])
             sum2 = fma(z, z, sum2)
-            z = fma(x, affine[g3, i, 0], affine[g3, i, 1])
+            z = fma(x, scale[g3, i], shift[g3, i])
             sum3 = fma(z, z, sum3)
         store(out, n * TILE, constant[g0] - sum0)
         store(out, (n + 1) * TILE, constant[g1] - sum1)

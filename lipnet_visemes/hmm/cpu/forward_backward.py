@@ -7,10 +7,10 @@ import numpy as np
 from numba import njit
 
 from lipnet_visemes.hmm.cpu.simd import kernel
+from lipnet_visemes.hmm.kernels import CLOSED
 from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
 
 _NEGLIGIBLE = 1e-10  # an occupancy too small to pass back; it never affects the likelihood
-_CLOSED = -1e29  # an arc this unlikely takes a transition that is switched off
 _STEPS, _REACH = 16, 24
 
 
@@ -65,7 +65,7 @@ def arc_weights(graph: Graph, arcs: Acceptor, log_transitions: np.ndarray, scale
         for k in range(graph.transitions.shape[1]):
             if graph.transitions[arc, k] != NONE:
                 weights[n] += log_transitions[graph.transitions[arc, k]]
-        if weights[n] < _CLOSED:
+        if weights[n] < CLOSED:
             weights[n] = -np.inf
     return weights
 

@@ -6,9 +6,8 @@ from lipnet_visemes.hmm.cpu import emissions, simd
 from lipnet_visemes.hmm.cpu import forward_backward as recursion
 from lipnet_visemes.hmm.cpu.emissions import TILE, Gaussians
 from lipnet_visemes.hmm.cpu.simd import kernel
+from lipnet_visemes.hmm.kernels import SMALLEST_POSTERIOR
 from lipnet_visemes.language.graph import Graph
-
-_SMALLEST_POSTERIOR = 1e-6  # a frame that a Gaussian owns less of is left out of its moments
 
 
 @kernel
@@ -39,10 +38,10 @@ def _add_moments(
     width = frames.shape[1]
     for density in range(len(occupancy)):
         for t in range(len(frames)):
-            if occupancy[density, t] > _SMALLEST_POSTERIOR:
+            if occupancy[density, t] > SMALLEST_POSTERIOR:
                 for row in range(first[density], first[density + 1]):
                     posterior = np.float64(occupancy[density, t] * shares[t // TILE, row, t % TILE])
-                    if posterior > _SMALLEST_POSTERIOR:
+                    if posterior > SMALLEST_POSTERIOR:
                         gaussian = np.uint64(rows[row])
                         for i in range(width):
                             x = np.float64(frames[t, i])

@@ -68,7 +68,7 @@ def best_paths(
 ) -> None:
     """Search `groups`, (groups, lanes, 3), of (model, setting, utterance). A group shares its first lane's acceptor.
 
-    `scores` is (models, frames, densities) float32, and `settings` has a grammar scale and a penalty in each row.
+    `scores` is (models, frames, densities) float32, and `settings` starts each row with a scale and a penalty.
     Fills `totals` (models, settings, utterances) and `paths` (models, settings, frames), the arc of each frame.
     """
     width, states = len(lanes), density.shape[1]

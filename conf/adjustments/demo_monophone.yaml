@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  mixtures: [1, 2, 4]

@@ -1,0 +1,2 @@
+# The steadied mouth as 100x50 pictures, for networks.
+kind: crop

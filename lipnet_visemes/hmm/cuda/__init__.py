@@ -1,0 +1,1 @@
+"""The Triton kernels. Nothing here waits for the GPU, until the best paths are fetched."""

@@ -1,0 +1,148 @@
+"""Decode with k2: lattices, their best paths, and n-best lists. This module imports only where k2 is installed."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import k2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lipnet_visemes import devices
+from lipnet_visemes.hmm import kernels
+from lipnet_visemes.hmm.batch import Batch, spans
+from lipnet_visemes.hmm.decoding import Emitter, runs, widening
+from lipnet_visemes.hmm.paths import BestPath, Weights
+from lipnet_visemes.language.graph import FINAL, NONE, Graph
+
+LATTICE_BEAM = 8.0
+_NO_BEAM, _NO_LIMIT = 1e9, 1 << 30
+_BYTES_AN_ARC = 500  # k2 holds some tens of frames of an utterance's arcs before it prunes them
+
+
+def to_fsa(graph: Graph, log_transitions: Tensor, density: Tensor, weights: Weights = Weights()) -> k2.Fsa:  # noqa: B008
+    """One model's view of each acceptor, as an arc-sorted FsaVec whose scores are differentiable in the transitions.
+
+    Label n + 1 reads density n, since 0 is epsilon. `aux_labels` are word numbers plus one, and `arc` is the arc's
+    number in the graph. Both are -1 on the arc that k2 needs into its own final state.
+    """
+    taken = functional.pad(log_transitions.cpu().double(), (0, 1))[torch.from_numpy(graph.transitions).long()].sum(1)
+    scores = taken + torch.from_numpy(weights.scale * graph.lm.astype(float) + weights.penalty * graph.penalties)
+    label, acceptors = density.cpu().numpy()[graph.label] + 1, []
+    for (start, stop), nodes in zip(pairwise(graph.first_arc.tolist()), graph.nodes.tolist(), strict=True):
+        arcs = start + np.flatnonzero(scores[start:stop].detach() > kernels.CLOSED)
+        columns = graph.source[arcs], graph.target[arcs], label[arcs], 0 * arcs, graph.word[arcs] + 1, arcs
+        table = np.vstack([np.column_stack(columns), [FINAL, nodes, -1, 0, -1, -1]]).astype(np.int32)
+        order = np.argsort(table[:, 0], kind="stable")
+        rows = torch.from_numpy(table[order])
+        fsa = k2.Fsa(rows[:, :4].contiguous(), rows[:, 4].contiguous())
+        fsa.arc, fsa.scores = rows[:, 5].contiguous(), functional.pad(scores[arcs], (0, 1))[order].float()
+        acceptors.append(fsa)
+    return k2.arc_sort(k2.create_fsa_vec(acceptors))
+
+
+def to_dense(scores: Tensor, offsets: np.ndarray, utterances: Sequence[int]) -> k2.DenseFsaVec:
+    """Some utterances of one model's (frames, densities) scores, in the columns that `to_fsa` reads."""
+    segments = torch.tensor([[0, offsets[n], offsets[n + 1] - offsets[n]] for n in utterances], dtype=torch.int32)
+    return k2.DenseFsaVec(functional.pad(scores.float(), (1, 0))[None], segments)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The paths of one utterance that are close to its best."""
+
+    graph: Graph
+    fsa: k2.Fsa | None  # an FsaVec of one, with the attributes of `to_fsa`; None if no path fits the frames
+    retries: int = 0  # how often the beam had to be widened
+
+    def best_path(self) -> BestPath:
+        """k2 breaks ties as it likes, so only the earliest of the best arcs into each state is left open to it."""
+        if self.fsa is None:
+            return BestPath(self.graph, np.empty(0, np.int32), -np.inf, self.retries)
+        forward = self.fsa.get_forward_scores(use_double_scores=True, log_semiring=False)
+        source, target = self.fsa.arcs.values()[:, :2].long().T
+        tied = (forward[source] + self.fsa.scores == forward[target]).cpu().numpy()
+        arc, target = self.fsa.arc.cpu().numpy(), target.cpu().numpy()
+        earliest = np.full(len(forward), _NO_LIMIT)
+        np.minimum.at(earliest, target[tied], arc[tied])
+        choices = k2.Fsa(self.fsa.arcs.clone())
+        choices.arc, choices.scores = self.fsa.arc, torch.from_numpy(arc == earliest[target]).to(self.fsa.scores)
+        path = k2.shortest_path(choices, use_double_scores=True)
+        return BestPath(self.graph, path.arc[:-1].cpu().numpy(), float(forward[-1]), self.retries)
+
+    def n_best(self, count: int) -> list[BestPath]:
+        """The best path of each of the best `count` word sequences, best first. A lattice may hold fewer."""
+        best = self.best_path()
+        found = {self._words(best): best} if self.fsa else {}
+        for path in self._by_score() if self.fsa else ():
+            if len(found) >= count:
+                break
+            found.setdefault(self._words(path), path)
+        return list(found.values())[:count]
+
+    def _words(self, path: BestPath) -> tuple[int, ...]:
+        return tuple(word for word in self.graph.word[path.arcs].tolist() if word != NONE)
+
+    def _by_score(self) -> Iterator[BestPath]:
+        """An A* search over (state, words so far), whose estimate of the rest of a path is exact."""
+        assert self.fsa is not None
+        rest = self.fsa.get_backward_scores(use_double_scores=True, log_semiring=False).cpu().numpy()
+        source, target = self.fsa.arcs.values()[:, :2].cpu().numpy().T
+        first = source.searchsorted(np.arange(len(rest) + 1)).tolist()
+        losses = rest[source] - (self.fsa.scores.cpu().numpy() + rest[target])
+        exits = list(
+            zip(losses.tolist(), target.tolist(), self.fsa.aux_labels.tolist(), self.fsa.arc.tolist(), strict=True)
+        )
+        queue: list[tuple[float, int, tuple[int, ...], tuple[int, ...]]] = [(0.0, 0, (), ())]
+        seen = set()
+        while queue:
+            lost, state, words, arcs = heapq.heappop(queue)
+            if (state, words) in seen:
+                continue
+            seen.add((state, words))
+            if -state == len(rest) - 1:
+                yield BestPath(self.graph, np.array(arcs[:-1], np.int32), float(rest[0] - lost), self.retries)
+            for loss, to, word, arc in exits[first[-state] : first[1 - state]]:  # of equal ones, later states go first
+                heapq.heappush(queue, (lost + loss, -to, (*words, word) if word > 0 else words, (*arcs, arc)))
+
+
+@torch.no_grad()
+def lattices(
+    model: Emitter,
+    features: Sequence[np.ndarray],
+    graph: Graph,
+    weights: Weights = Weights(),  # noqa: B008
+    beam: float | None = None,
+    lattice_beam: float = LATTICE_BEAM,
+) -> Iterator[Lattice]:
+    """Intersect one model's scores with one graph, on the model's device. An empty lattice gets a wider beam.
+
+    Both beams are in the units of `Weights.width`. Without a `beam`, nothing is dropped before the lattice is made.
+    """
+    if len(model.density) != 1 or graph.acceptors != 1:
+        raise ValueError("k2 decodes one model with one acceptor")
+    device = model.density.device
+    fsa, room = (
+        to_fsa(graph, model.log_transitions()[0], model.density[0], weights).to(device),
+        devices.tile_bytes(device),
+    )
+
+    def attempt(scores: Tensor, offsets: np.ndarray, beam: float | None) -> list[Lattice]:
+        found, spoken = [Lattice(graph, None)] * (len(offsets) - 1), np.flatnonzero(np.diff(offsets)).tolist()
+        beams = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
+        for span in spans([_BYTES_AN_ARC * len(graph.source)] * len(spoken), room):
+            several = k2.intersect_dense_pruned(fsa, to_dense(scores[0], offsets, spoken[span]), *beams, 0, _NO_LIMIT)
+            for n, utterance in enumerate(spoken[span]):
+                own = k2.connect(k2.index_fsa(several, torch.tensor([n], dtype=torch.int32, device=device)))
+                found[utterance] = Lattice(graph, own if own.num_arcs else None)
+        return found
+
+    for span in runs(model, features):
+        batch = Batch.of(features[span], graph)
+        scores = model.scores(batch)
+        kernels.Search.of(scores.shape, model.log_transitions(), model.density, graph, batch.offsets)
+        for tries in widening(attempt, lambda lattice: lattice.fsa is None, scores, batch.offsets, beam):
+            yield replace(tries[-1], retries=len(tries) - 1)

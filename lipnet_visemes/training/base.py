@@ -1,0 +1,55 @@
+"""What the callbacks and the experiments ask of a LightningModule. An epoch is one pass over the data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule
+from torch.utils.data import DataLoader
+
+from lipnet_visemes import processes
+from lipnet_visemes.recogniser.system import Model
+from lipnet_visemes.training.data import TrainingData
+from lipnet_visemes.visemes.maps import VisemeMap
+
+
+class Training(LightningModule):
+    """Trains a model for each map and each of the data's training sets.
+
+    A batch is a list of positions in the data. Every process is given the same one, and takes its `own` share.
+
+    Attributes:
+        curve: for each pass, its stage, and each model's log-likelihood per frame.
+    """
+
+    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], passes: int) -> None:
+        super().__init__()
+        self.data, self.maps, self.passes = data, maps, passes
+        self.curve: list[tuple[int | None, torch.Tensor]] = []
+
+    def model(self, map_number: int, train: list[int]) -> Model:
+        """The model of one map and one training set, on the device that trained it."""
+        raise NotImplementedError
+
+    def notes(self, map_number: int) -> list[str]:
+        """What users should know about a map's final model."""
+        raise NotImplementedError
+
+    def usual_precision(self, device: torch.device) -> str:
+        return "32-true"
+
+    def own(self, positions: Sequence[int]) -> list[int]:
+        return [positions[n] for n in processes.share([len(x) for x in self.data.features(positions)])]
+
+    def shuffled(self, batch_size: int) -> DataLoader[int]:
+        positions: Any = range(len(self.data.examples))
+        order = torch.Generator().manual_seed(torch.initial_seed())
+        return DataLoader(positions, batch_size, True, collate_fn=list, generator=order)
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        return batch
+
+    def record(self, stage: int | None, log_likelihood: torch.Tensor, frames: torch.Tensor) -> None:
+        """End a pass with each model's sums over all the processes."""
+        self.curve.append((stage, log_likelihood / frames.clamp(min=1)))
+        self.log("log_likelihood", self.curve[-1][1].mean().float(), sync_dist=True)
