@@ -3,6 +3,8 @@
 One process leads: it reads the corpus, runs the experiment and writes the run. The others `serve` its calls.
 """
 
+import atexit
+import gc
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cache, partial
@@ -38,7 +40,16 @@ def meet() -> int:
     """Wait for all the processes to be ready for the leader's calls. Returns this one's rank."""
     if count() > 1:
         _group_beside(distributed.group.WORLD)
+        atexit.register(_leave)
     return rank()
+
+
+def _leave() -> None:
+    """End gloo's threads. One that outlived the interpreter would abort the process."""
+    _group_beside.cache_clear()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+    gc.collect()
 
 
 def _broadcast(value: Any) -> Any:

@@ -41,7 +41,8 @@ def launch(options: Mapping[str, Any], job: Callable[[], Result]) -> Result | No
     try:
         multiprocessing.spawn(_child, (environment, options, job, outcomes), here)
     except multiprocessing.ProcessExitedException as error:
-        raise InputError(str(error)) if outcomes.empty() else outcomes.get() from None
+        told = None if outcomes.empty() else outcomes.get()
+        raise told if isinstance(told, Exception) else InputError(str(error)) from None
     return None if outcomes.empty() else outcomes.get()
 
 

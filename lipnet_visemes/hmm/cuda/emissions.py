@@ -11,8 +11,7 @@ _SMALLEST = tl.constexpr(kernels.SMALLEST_POSTERIOR)
 @triton.jit(do_not_specialize=["components", "dimensions"])
 def score(
     columns: tl.tensor,
-    scale: tl.tensor,
-    shift: tl.tensor,
+    affine: tl.tensor,
     constant: tl.tensor,
     live: tl.tensor,
     scores: tl.tensor,
@@ -26,8 +25,9 @@ def score(
 ) -> None:
     """One block of frames and densities of one model. `length` and `stride` are multiples of the block.
 
-    Reads the frames as `columns` (dimensions, length), `scale` and `shift` (models, components, dimensions, stride),
-    `constant` (models, components, stride), and `live` (models, stride), the components up to the last in use.
+    Reads the frames as `columns` (dimensions, length), `affine` (models, components, dimensions, stride), which packs
+    a scale and a shift into one load, `constant` (models, components, stride), and `live` (models, stride), the
+    components up to the last in use.
     Fills `scores` (models, length, stride) and `parts` (models, components, length, stride), its terms.
     """
     blocks, model = stride // DENSITIES, tl.program_id(1).to(tl.int64)
@@ -40,7 +40,9 @@ def score(
         x, at = columns, table * dimensions * stride
         distance = tl.zeros([FRAMES, DENSITIES], tl.float32)
         for _i in tl.range(dimensions, loop_unroll_factor=2):
-            z = tl.load(x + frame) * tl.load(scale + at + density) + tl.load(shift + at + density)
+            pair = tl.load(affine + at + density)
+            scale, shift = pair.to(tl.int32), (pair >> 32).to(tl.int32)
+            z = tl.load(x + frame) * scale.to(tl.float32, bitcast=True) + shift.to(tl.float32, bitcast=True)
             distance += z * z
             x, at = x + length, at + stride
         part = tl.load(constant + table * stride + density) - distance

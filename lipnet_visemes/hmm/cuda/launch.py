@@ -37,8 +37,7 @@ def _on_its_gpu(function: Callable[..., Result]) -> Callable[..., Result]:
 class _Tables(NamedTuple):
     """`Mixtures` with the density as the last axis, padded to whole blocks."""
 
-    scale: Tensor
-    shift: Tensor
+    affine: Tensor
     constant: Tensor
     live: Tensor
 
@@ -46,7 +45,8 @@ class _Tables(NamedTuple):
     def of(cls, mixtures: Mixtures) -> "_Tables":
         _, densities, components = mixtures.in_use.shape
         numbers = torch.arange(1, components + 1, dtype=torch.int32, device=mixtures.in_use.device)
-        tables, padding = [*mixtures[:3], (mixtures.in_use * numbers).amax(2)], -densities % _DENSITIES
+        affine = torch.stack([mixtures.scale, mixtures.shift], -1).view(torch.int64)[..., 0]
+        tables, padding = [affine, mixtures.constant, (mixtures.in_use * numbers).amax(2)], -densities % _DENSITIES
         return cls(*(functional.pad(table.movedim(1, -1), (0, padding)).contiguous() for table in tables))
 
 
@@ -57,7 +57,7 @@ def _columns(frames: Tensor) -> Tensor:
 
 
 def _score(tables: _Tables, columns: Tensor, keep_parts: bool) -> tuple[Tensor, Tensor | None]:
-    (models, components, dimensions, stride), length = tables.scale.shape, columns.shape[1]
+    (models, components, dimensions, stride), length = tables.affine.shape, columns.shape[1]
     scores = columns.new_empty(models, length, stride)
     parts = columns.new_empty(models, components, length, stride) if keep_parts else None
     grid, sizes = (length // _SCORED * stride // _DENSITIES, models), (length, stride, components, dimensions)
