@@ -5,7 +5,7 @@ K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-k2 lint bench cuda
+.PHONY: run test test-k2 lint bench bench-vocabulary cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -28,9 +28,11 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
+bench: SCRIPT := cpu
+bench-vocabulary: SCRIPT := vocabulary
+bench bench-vocabulary: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
-	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/cpu.py $(ARGS)
+	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/$(SCRIPT).py $(ARGS)
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
