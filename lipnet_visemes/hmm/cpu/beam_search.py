@@ -10,6 +10,12 @@ from lipnet_visemes.language.graph import FINAL, START, Graph
 
 _LOWEST, _DEAD = np.float32(-1e30), np.float32(-np.inf)
 
+# The search waits mostly for memory, so what it reads together lies together.
+# An origin is a token's number above an exit's. `skip` is the next exit that may be in the beam when this one is not.
+_NODE = np.dtype([("best", "f4"), ("first", "u4"), ("origin", "u8")], align=True)
+_EXIT = np.dtype([("target", "u4"), ("column", "u4"), ("weight", "f4"), ("skip", "u4")], align=True)
+_TOKEN = np.dtype([("score", "f4"), ("first", "u4"), ("stop", "u4")], align=True)
+
 
 def by_source(graph: Graph) -> np.ndarray:
     """The arcs of each acceptor in order of their source, then of their state, and then likeliest first."""
@@ -21,86 +27,73 @@ def by_source(graph: Graph) -> np.ndarray:
 class _Exits(NamedTuple):
     """The arcs that leave each node, under one model and one setting."""
 
-    first: np.ndarray  # (nodes + 1,)
-    arc: np.ndarray
-    target: np.ndarray
-    column: np.ndarray
-    weight: np.ndarray
-    skip: np.ndarray  # the next arc that may be in the beam when this one is not
+    nodes: np.ndarray  # (nodes + 1,) of _NODE
+    arcs: np.ndarray  # of _EXIT
+    number: np.ndarray  # each one's in the graph
 
 
 @kernel
 def _exits(
     graph: Graph, order: np.ndarray, index: int, density: np.ndarray, log_transitions: np.ndarray, setting: np.ndarray
 ) -> _Exits:
-    arcs = acceptor(graph, index)
-    weights = arc_weights(graph, arcs, log_transitions, setting[0], setting[1])
-    size = len(weights)
-    first, weight = np.zeros(len(arcs.first), np.uint32), np.empty(size, np.float32)
-    number, target, column = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
-    for n in range(size):
-        arc = order[arcs.offset + n] - arcs.offset
-        first[arcs.source[arc] + 1] += 1
-        number[n], target[n], column[n] = arcs.offset + arc, arcs.target[arc], density[arcs.label[arc]]
-        weight[n] = weights[arc]
-    for node in range(len(first) - 1):
-        first[node + 1] += first[node]
-    skip = np.empty(size, np.uint32)
-    for node in range(len(first) - 1):
-        for n in range(np.int64(first[node + 1]) - 1, np.int64(first[node]) - 1, -1):
-            no_better = n + 1 < first[node + 1] and column[n + 1] == column[n] and weight[n + 1] <= weight[n]
-            skip[n] = skip[n + 1] if no_better else n + 1
-    return _Exits(first, number, target, column, weight, skip)
+    own = acceptor(graph, index)
+    weights = arc_weights(graph, own, log_transitions, setting[0], setting[1])
+    nodes, arcs, number = np.zeros(len(own.first), _NODE), np.empty(len(weights), _EXIT), order[own.offset :]
+    for n in range(len(arcs) - 1, -1, -1):
+        arc, out = number[n] - own.offset, arcs[n]
+        nodes[own.source[arc] + 1].first += 1
+        out.target, out.column, out.weight, out.skip = own.target[arc], density[own.label[arc]], weights[arc], n + 1
+        if n + 1 < len(arcs) and graph.source[number[n + 1]] == own.source[arc]:
+            after = arcs[n + 1]
+            out.skip = after.skip if after.column == out.column and after.weight <= out.weight else n + 1
+    for node in range(len(nodes) - 1):
+        nodes[node].best = _DEAD
+        nodes[node + 1].first += nodes[node].first
+    return _Exits(nodes, arcs, number)
 
 
 @kernel
 def _search(exits: _Exits, scores: np.ndarray, beam: np.float32, history: np.ndarray, path: np.ndarray) -> float:
-    """Pass tokens along the arcs. `history` has room for each surviving token's arc and the token before it.
+    """Pass tokens along the arcs. `history` has room for each surviving token's origin.
 
     Scores are kept and compared just as in the exact search, so a wide beam gives its very path. Which tokens survive
     cannot be predicted, so the loops write every item, and then move on only past those that they keep.
     """
-    first, number, target, column, weight, skip = exits
-    nodes, one = len(first) - 1, np.uint64(1)
-    best, origin = np.full(nodes, _DEAD), np.zeros(nodes, np.uint64)  # an origin is a token above an exit
-    reached, active, score = (
-        np.empty(nodes + 1, np.uint32),
-        np.empty(nodes + 1, np.uint32),
-        np.empty(nodes + 1, np.float32),
-    )
-    active[0], score[0], shift, count, base = START, 0.0, np.float32(0), one, np.uint64(0)
+    (nodes, arcs, number), one, half = exits, np.uint64(1), np.uint64(32)
+    reached, tokens = np.empty(len(nodes), np.uint32), np.empty(len(nodes), _TOKEN)
+    tokens[0].score, tokens[0].first, tokens[0].stop = 0.0, nodes[START].first, nodes[START + 1].first
+    shift, count, base = np.float32(0), one, np.uint64(0)
     for t in range(len(scores)):
         row, top, size, is_last = scores[t], _LOWEST, np.uint64(0), t + 1 == len(scores)
         width = -_DEAD if is_last else beam
-        for token in range(count):
-            own, node, floor = score[token], active[token], max(top - width, _LOWEST)
-            n, stop = np.uint64(first[node]), np.uint64(first[node + np.uint32(1)])
+        for k in range(count):
+            own, n, stop, floor = tokens[k].score, np.uint64(tokens[k].first), tokens[k].stop, max(top - width, _LOWEST)
             while n < stop:
-                arriving = own + weight[n] + row[column[n]]
-                if arriving < floor:
-                    n = np.uint64(skip[n])
+                arc = arcs[n]
+                arriving = own + arc.weight + row[arc.column]
+                if not arriving >= floor:
+                    n = np.uint64(arc.skip)
                     continue
-                to = target[n]
-                held, before = best[to], origin[to]
+                node, reached[size] = nodes[arc.target], arc.target
+                held, before = node.best, node.origin
                 wins = arriving > held
                 if arriving == held:
                     wins = number[n] < number[np.uint32(before)]
-                reached[size], best[to], top = to, max(arriving, held), max(top, arriving)
-                origin[to] = (base + token) << np.uint64(32) | n if wins else before
-                size, n = size + np.uint64(held == _DEAD), n + one
+                node.best, node.origin = max(arriving, held), (base + k) << half | n if wins else before
+                top, size, n = max(top, arriving), size + np.uint64(held == _DEAD), n + one
         base, count, leader = base + count, np.uint64(0), top - shift
         for k in range(size):
-            node = reached[k]
-            own, best[node] = best[node] - shift, _DEAD
-            active[count], score[count], history[base + count] = node, own, origin[node]
-            count += np.uint64(node == FINAL if is_last else own >= leader - width)
+            node, token = nodes[reached[k]], tokens[count]
+            own, node.best, history[base + count] = node.best - shift, _DEAD, node.origin
+            token.score, token.first, token.stop = own, node.first, nodes[reached[k] + one].first
+            count += np.uint64(reached[k] == FINAL if is_last else own >= leader - width)
         if not count:
             return -np.inf
         shift = leader
     total = 0.0
     for t in range(len(scores) - 1, -1, -1):
-        taken, base = np.uint32(history[base]), history[base] >> np.uint64(32)
-        total += np.float64(weight[taken]) + scores[t, column[taken]]
+        taken, base = np.uint32(history[base]), history[base] >> half
+        total += np.float64(arcs[taken].weight) + scores[t, arcs[taken].column]
         path[t] = number[taken]
     return total if len(scores) else -np.inf
 
