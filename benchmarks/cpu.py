@@ -32,7 +32,7 @@ def engine(shared, cache):
 
     exact, fast, reference = 0.0, 0.0, copy.deepcopy(module.hmm).double()
     for positions in np.array_split(range(len(data.final)), 14):
-        batch = data.batch(positions, module.maps)
+        batch = data.batch(positions)
         fast += float(accumulate(module.hmm, batch).log_likelihood[0])
         with torch.no_grad():
             exact += float(reference(batch).sum())

@@ -73,9 +73,9 @@ def pomegranate(hmm, train_frames, test_frames):
 
 def engine(shared, scratch):
     data, test_frames = workload(shared, Cache(scratch))
-    module, system, one_pass = train(data, "cuda")
+    _, system, one_pass = train(data, "cuda")
     _, on_cpu, cpu_pass = train(data, "cpu")
-    hmm, batch = system.model, data.batch(data.final, module.maps).to("cuda")
+    hmm, batch = system.model, data.batch(data.final).to("cuda")
     test = Batch.of(test_frames, system.graph).to("cuda")
 
     def decode():

@@ -68,14 +68,12 @@ def add_up(tensors: Iterable[torch.Tensor]) -> None:
         distributed.all_reduce(tensor)
 
 
-def spread(work: Callable[[list[int]], Iterable[Result]], sizes: Sequence[int]) -> list[Result]:
-    """Each process does `work` on the positions of its `share`, and all get every item's result, in order."""
-    own = share(sizes)
-    parts = [dict(zip(own, work(own), strict=True))] * count()
+def gather(value: Result) -> list[Result]:
+    """Every process's value, for each of them."""
+    values = [value] * count()
     if count() > 1:
-        distributed.all_gather_object(parts, parts[0], _group_beside(distributed.group.WORLD))
-    results = {n: result for part in parts for n, result in part.items()}
-    return [results[n] for n in range(len(sizes))]
+        distributed.all_gather_object(values, value, _group_beside(distributed.group.WORLD))
+    return values
 
 
 def everywhere(function: Callable[..., Result], *arguments: Any) -> Result:

@@ -90,6 +90,6 @@ def test_transcribe_refuses_what_it_cannot_load(run, tmp_path):
     with pytest.raises(SystemExit, match="is not a run"):
         main(["transcribe", str(tmp_path), "a.npz"])
     newer = shutil.copytree(run, tmp_path / "newer")
-    (newer / "run.json").write_text('{"format": 2}')
-    with pytest.raises(SystemExit, match="has format 2, newer than 1"):
+    (newer / "run.json").write_text('{"format": 99}')
+    with pytest.raises(SystemExit, match="has format 99, newer than 1"):
         main(["transcribe", str(newer), "a.npz"])

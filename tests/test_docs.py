@@ -28,7 +28,9 @@ def test_the_config_and_the_python_api_have_the_same_defaults(key):
             OmegaConf.select(compose("config", ["corpus=grid", "training=gradient"]), key), resolve=True
         )
     parameters = inspect.signature(get_object(node["_target_"])).parameters
-    defaults = {name: own.default for name, own in parameters.items() if own.default is not own.empty}
+    defaults = {
+        name: own.default for name, own in parameters.items() if own.default is not own.empty and name != "plan"
+    }
     assert {name: list(x) if isinstance(x, tuple) else x for name, x in defaults.items()} == {
         name: value for name, value in node.items() if not name.startswith("_")
     }

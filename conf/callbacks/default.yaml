@@ -2,6 +2,7 @@ clustering:
   _target_: lipnet_visemes.training.callbacks.VisemeClustering
   min_rate: 0.0 # as in the paper, one confusion makes a link
   mix: false
+  relaxed: false # a phoneme left alone joins a viseme if it was confused with any member
   scales: [1, 2, 4, 8, 16, 32] # of the phoneme bigram
   penalties: [0, 1, 2, 3]
   relative_penalties: true # each penalty is multiplied by the scale

@@ -66,7 +66,7 @@ def _cluster(arguments: argparse.Namespace) -> int:
     from lipnet_visemes.visemes.clustering import cluster
 
     check_number("--min-rate", arguments.min_rate, 0, 1)
-    found, linked = cluster(read_confusion(arguments.confusions), arguments.mix, arguments.min_rate)
+    found, linked = cluster(read_confusion(arguments.confusions), arguments.mix, arguments.min_rate, arguments.relaxed)
     if arguments.json:
         print(json.dumps(found.visemes, ensure_ascii=False))
     else:
@@ -114,6 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     cluster.add_argument(
         "--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes"
     )
+    cluster.add_argument("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")
     cluster.add_argument("--json", action="store_true", help="print JSON, and not a map CSV")
     cluster.set_defaults(command=_cluster)
 

@@ -39,8 +39,10 @@ def _recognise(
     system: System, frames: Sequence[Frames], rate: float, decoder: str, options: Mapping[str, Any]
 ) -> list[Found]:
     system.model.to(device_of(options))
-    sizes = [0 if isinstance(x, InputError) else len(x) for x in frames]
-    return processes.spread(lambda own: sentences_of(system, [frames[n] for n in own], rate, decoder), sizes)
+    own = processes.share([0 if isinstance(x, InputError) else len(x) for x in frames])
+    found = list(zip(own, sentences_of(system, [frames[n] for n in own], rate, decoder), strict=True))
+    results = dict(pair for part in processes.gather(found) for pair in part)
+    return [results[n] for n in range(len(frames))]
 
 
 def _sizes(system: System) -> dict[str, int]:
@@ -77,7 +79,7 @@ class Steps:
             )
         for n, own in enumerate(maps):
             self._trained.append(setup.evaluation.results[own.name])
-            final = data.model(n, data.final)
+            final = module.slot(n, data.final)
             self.records.tables["training.csv"] += [
                 (setup.model.name, own.name, number, stage or "", round(float(values[final]), 6))
                 for number, (stage, values) in enumerate(module.curve, 1)
@@ -90,10 +92,10 @@ class Steps:
         found = self.setup.clustering.result
         assert found is not None
         unclassed = [phone for phone in self.data.language.phones if phone_class(phone) == "unknown"]
-        if unclassed and not self.setup.clustering.mix:
+        if unclassed and not self.setup.clustering.rule.mix:
             self.records.note(f"Not known as vowels or consonants, so clustered as one class: {listing(unclassed)}.")
         self.writer.write_table("confusions/held-out-phonemes.csv", found.confusion.rows())
-        settings = {"min_rate": self.setup.clustering.min_rate, "mix": self.setup.clustering.mix}
+        settings = self.setup.clustering.rule._asdict()
         counts = found.confusion.counts().summary()
         self.writer.about["clustering"] = settings | found.tuned.weights._asdict() | counts | {"linked": found.linked}
         return found.map

@@ -1,9 +1,8 @@
 """Viterbi decoding and forced alignment."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
-from typing import Protocol, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -13,12 +12,11 @@ from lipnet_visemes import devices
 from lipnet_visemes.hmm import kernels
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.hmm.paths import BestPath, Weights
-from lipnet_visemes.language.graph import Graph, stack
+from lipnet_visemes.language.graph import NONE, Graph, stack
 from lipnet_visemes.language.topology import Topology
+from lipnet_visemes.ragged import Ragged, ranges
 
 __all__ = ["Weights", "decode", "force_align", "search", "viterbi"]
-
-Found = TypeVar("Found")
 
 _WIDEST_BEAM = 200  # past it, the search is exact
 
@@ -39,21 +37,39 @@ class Emitter(Protocol):
         """About how many floats `scores` holds at once for each frame."""
 
 
-def widening(
-    attempt: Callable[[Tensor, np.ndarray, float | None], list[Found]],
-    failed: Callable[[Found], bool],
-    scores: Tensor,
-    offsets: np.ndarray,
-    beam: float | None,
-) -> list[list[Found]]:
-    """Each utterance's results of `attempt(scores, offsets, beam)`, which doubles the beam while it fails."""
-    attempts = [[found] for found in attempt(scores, offsets, beam)]
-    while beam is not None and (lost := [n for n, own in enumerate(attempts) if failed(own[-1])]):
+def beams(beam: float | None) -> Iterator[float | None]:
+    """The beams to try in turn, for as long as they leave no path. Each is twice the last, and the last is no beam."""
+    while beam is not None:
+        yield beam
         beam = max(2 * beam, 1) if 2 * beam <= _WIDEST_BEAM else None
-        own = torch.cat([scores[:, offsets[n] : offsets[n + 1]] for n in lost], dim=1)
-        for n, found in zip(lost, attempt(own, np.cumsum([0, *np.diff(offsets)[lost]]), beam), strict=True):
-            attempts[n].append(found)
-    return attempts
+    yield None
+
+
+class _Found(NamedTuple):
+    totals: np.ndarray  # (models, weights, utterances); -inf where there is no path
+    arcs: np.ndarray  # (models, weights, frames); anything where there is no path
+    retries: np.ndarray  # like totals
+
+
+def _best_arcs(scores: Tensor, whole: kernels.Search, weights: Sequence[Weights], beam: float | None) -> _Found:
+    if beam is not None and (whole.graph.acceptors > 1 or not beam > 0):
+        raise ValueError("a beam must be positive, and needs one acceptor for all the utterances")
+
+    def attempt(scores: Tensor, offsets: np.ndarray, beam: float | None) -> tuple[np.ndarray, np.ndarray]:
+        settings = np.array([(*own, Weights(*own).width(beam)) for own in weights], np.float64)
+        return kernels.backend(scores).best_paths(scores, whole._replace(offsets=offsets), settings)
+
+    totals, arcs = attempt(scores, whole.offsets, beam)
+    retries = np.zeros(totals.shape, int)
+    for wider in islice(beams(beam), 1, None):
+        if not len(lost := np.flatnonzero(np.isinf(totals).any((0, 1)))):
+            break
+        failed, (owner, frames) = np.isinf(totals[..., lost]), ranges(whole.offsets[lost], whole.lengths[lost])
+        again = attempt(scores[:, torch.from_numpy(frames)], np.cumsum([0, *whole.lengths[lost]]), wider)
+        totals[..., lost] = np.where(failed, again[0], totals[..., lost])
+        arcs[..., frames] = np.where(failed[..., owner], again[1], arcs[..., frames])
+        retries[..., lost] += failed
+    return _Found(totals, arcs, retries)
 
 
 def viterbi(
@@ -72,26 +88,12 @@ def viterbi(
     `Weights.width` behind their frame's best, and it is widened where that leaves no path.
     """
     whole = kernels.Search.of(scores.shape, log_transitions, density, graph, offsets)
-    if beam is not None and (graph.acceptors > 1 or not beam > 0):
-        raise ValueError("a beam must be positive, and needs one acceptor for all the utterances")
 
-    def attempt(scores: Tensor, offsets: np.ndarray, beam: float | None) -> list[list[BestPath]]:
-        settings = np.array([(*own, Weights(*own).width(beam)) for own in weights], np.float64)
-        totals, arcs = kernels.backend(scores).best_paths(scores, whole._replace(offsets=offsets), settings)
-        totals, rows = totals.reshape(-1, totals.shape[2]), list(arcs.reshape(totals.size // totals.shape[2], -1))
-        return [
-            [BestPath(graph, row[a : b if score > -np.inf else a], score) for row, score in zip(rows, own, strict=True)]
-            for (a, b), own in zip(pairwise(offsets.tolist()), totals.T.tolist(), strict=True)
-        ]
+    def paths(totals: np.ndarray, arcs: np.ndarray, retries: np.ndarray) -> list[BestPath]:
+        found = zip(pairwise(whole.offsets.tolist()), totals.tolist(), retries.tolist(), strict=True)
+        return [BestPath(graph, arcs[a : b if score > -np.inf else a], score, tries) for (a, b), score, tries in found]
 
-    def first_found(tries: tuple[BestPath, ...]) -> BestPath:
-        retries = next((n for n, path in enumerate(tries) if len(path.arcs)), len(tries) - 1)
-        return replace(tries[retries], retries=retries)
-
-    attempts = widening(attempt, lambda paths: any(not len(p.arcs) for p in paths), scores, whole.offsets, beam)
-    found = [own[0] if len(own) == 1 else list(map(first_found, zip(*own, strict=True))) for own in attempts]
-    by_copy = list(map(list, zip(*found, strict=True)))
-    return [by_copy[start : start + len(weights)] for start in range(0, len(by_copy), len(weights))]
+    return [list(map(paths, *own)) for own in zip(*_best_arcs(scores, whole, weights, beam), strict=True)]
 
 
 @torch.no_grad()
@@ -130,3 +132,45 @@ def force_align(hmm: Emitter, features: Sequence[np.ndarray], transcripts: Seque
         found = search(hmm, Batch.of(features[span], stack(transcripts[span])))
         for n in range(span.stop - span.start):
             yield [by_weights[0][n] for by_weights in found]
+
+
+@torch.no_grad()
+def _tokens(
+    model: Emitter, batch: Batch, token: np.ndarray, weights: Sequence[Weights], beam: float | None = None
+) -> Ragged:
+    """The `token` of each arc that has one along the best paths: by utterance, then by model, and then by weights."""
+    scores = model.scores(batch)
+    whole = kernels.Search.of(scores.shape, model.log_transitions(), model.density, batch.graph, batch.offsets)
+    totals, arcs, _ = _best_arcs(scores, whole, weights, beam)
+    places = np.flatnonzero((token != NONE).take(arcs, mode="clip"))
+    copy, frame = np.divmod(places, max(arcs.shape[2], 1))
+    path = copy * totals.shape[2] + np.arange(totals.shape[2]).repeat(batch.lengths)[frame]
+    real = np.isfinite(totals).ravel()[path]
+    found = Ragged(token[arcs.ravel()[places[real]]], np.bincount(path[real], minlength=totals.size))
+    return found.take(np.arange(totals.size).reshape(-1, totals.shape[2]).T.ravel())
+
+
+def decode_words(
+    model: Emitter,
+    features: Sequence[np.ndarray],
+    graph: Graph,
+    weights: Sequence[Weights] = (Weights(),),
+    beam: float | None = None,
+) -> Ragged:
+    """As `decode`, but only the word numbers, which is far faster for many paths. An utterance over the limit has none."""
+    features = [x[:0] if kernels.too_long(len(x), graph.nodes[0]) else x for x in features]
+    batches = (Batch.of(features[span], graph) for span in runs(model, features, len(weights)))
+    return Ragged.join(_tokens(model, batch, graph.word, weights, beam) for batch in batches)
+
+
+def align_phones(
+    model: Emitter, features: Sequence[np.ndarray], transcripts: Sequence[Graph], number: Mapping[str, int]
+) -> Ragged:
+    """As `force_align`, but only the phones that have a `number`."""
+    topology, found = model.topology, []
+    started = np.array([number.get(phone, NONE) for phone in topology.phones], np.int32)[topology.transition_phone]
+    started = np.append(np.where(topology.starts_phone, started, NONE), NONE)
+    for span in runs(model, features):
+        graph = stack(transcripts[span])
+        found.append(_tokens(model, Batch.of(features[span], graph), started[graph.transitions].max(1), [Weights()]))
+    return Ragged.join(found)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import k2
@@ -14,7 +14,7 @@ from torch.nn import functional
 from lipnet_visemes import devices
 from lipnet_visemes.hmm import kernels
 from lipnet_visemes.hmm.batch import Batch, spans
-from lipnet_visemes.hmm.decoding import Emitter, runs, widening
+from lipnet_visemes.hmm.decoding import Emitter, beams, runs
 from lipnet_visemes.hmm.paths import BestPath, Weights
 from lipnet_visemes.language.graph import FINAL, NONE, Graph
 
@@ -130,19 +130,21 @@ def lattices(
         devices.tile_bytes(device),
     )
 
-    def attempt(scores: Tensor, offsets: np.ndarray, beam: float | None) -> list[Lattice]:
-        found, spoken = [Lattice(graph, None)] * (len(offsets) - 1), np.flatnonzero(np.diff(offsets)).tolist()
-        beams = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
-        for span in spans([_BYTES_AN_ARC * len(graph.source)] * len(spoken), room):
-            several = k2.intersect_dense_pruned(fsa, to_dense(scores[0], offsets, spoken[span]), *beams, 0, _NO_LIMIT)
-            for n, utterance in enumerate(spoken[span]):
-                own = k2.connect(k2.index_fsa(several, torch.tensor([n], dtype=torch.int32, device=device)))
-                found[utterance] = Lattice(graph, own if own.num_arcs else None)
-        return found
+    def intersect(scores: Tensor, offsets: np.ndarray, utterances: list[int], beam: float | None) -> Iterator[k2.Fsa]:
+        widths = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
+        for span in spans([_BYTES_AN_ARC * len(graph.source)] * len(utterances), room):
+            several = k2.intersect_dense_pruned(
+                fsa, to_dense(scores[0], offsets, utterances[span]), *widths, 0, _NO_LIMIT
+            )
+            for n in torch.arange(several.shape[0], dtype=torch.int32, device=device):
+                yield k2.connect(k2.index_fsa(several, n[None]))
 
     for span in runs(model, features):
         batch = Batch.of(features[span], graph)
-        scores = model.scores(batch)
+        scores, found = model.scores(batch), [Lattice(graph, None)] * len(batch.lengths)
         kernels.Search.of(scores.shape, model.log_transitions(), model.density, graph, batch.offsets)
-        for tries in widening(attempt, lambda lattice: lattice.fsa is None, scores, batch.offsets, beam):
-            yield replace(tries[-1], retries=len(tries) - 1)
+        for retries, own_beam in enumerate(beams(beam)):
+            lost = [n for n, lattice in enumerate(found) if lattice.fsa is None and batch.lengths[n]]
+            for n, own in zip(lost, intersect(scores, batch.offsets, lost, own_beam), strict=True):
+                found[n] = Lattice(graph, own if own.num_arcs else None, retries)
+        yield from found

@@ -16,6 +16,7 @@ from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
 from lipnet_visemes.language.lexicon import Lexicon, Pronunciation
 from lipnet_visemes.language.phones import SIL, SP
 from lipnet_visemes.language.topology import Topology
+from lipnet_visemes.ragged import ranges
 
 _IN, _OUT = -1, -2  # a piece's two ends; its own nodes count from zero
 
@@ -65,17 +66,11 @@ class _Piece:
         return frames
 
 
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay the ranges [start, start + count) end to end. Returns each element's range, and its value."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
-
-
 def _attach(place: np.ndarray, at_end: np.ndarray, links: list[_Link]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Copy each arc that is `at_end` once for each link of its place. Returns the arc, junction and score of each."""
     linked, junction, score = np.array(sorted(links)).T
     counts = np.bincount(linked.astype(int), minlength=place[-1] + 1)
-    arc, link = _ranges((np.cumsum(counts) - counts)[place] * at_end, np.where(at_end, counts[place], 1))
+    arc, link = ranges((np.cumsum(counts) - counts)[place] * at_end, np.where(at_end, counts[place], 1))
     return arc, junction[link].astype(int), score[link] * at_end[arc]
 
 
@@ -142,7 +137,7 @@ class Compiler:
         pieces = np.array(self._pieces(words))
         nodes = self._nodes[pieces]
         first_node = junctions + np.cumsum(nodes) - nodes
-        place, arc = _ranges(self._starts[pieces], self._sizes[pieces])
+        place, arc = ranges(self._starts[pieces], self._sizes[pieces])
         kept, origin, lm = _attach(place, self._source[arc] == _IN, entries)
         place, arc = place[kept], arc[kept]
         kept, destination, lm_out = _attach(place, self._target[arc] == _OUT, exits)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.ragged import Ragged
 
 Tokens = Sequence[str]
 
@@ -62,38 +63,61 @@ class Alignment:
 
 
 def _moves(reference: np.ndarray, hypothesis: np.ndarray) -> np.ndarray:
-    """Fill the edit tables of a padded batch, one reference position at a time."""
-    gaps = GAP_COST * np.arange(hypothesis.shape[1] + 1, dtype=np.int32)
-    cost = np.tile(gaps, (len(reference), 1))
+    """Fill the edit tables of a padded batch, (reference, hypothesis, utterance), one reference position at a time."""
+    columns = np.ascontiguousarray(hypothesis.T)
+    gaps = GAP_COST * np.arange(len(columns) + 1, dtype=np.int32)[:, None]
+    cost = np.tile(gaps, len(reference))
     moves = np.full((reference.shape[1] + 1, *cost.shape), _DELETION, np.int8)
     moves[0] = _INSERTION
     for i, token in enumerate(reference.T, 1):
-        diagonal = cost[:, :-1] + np.int32(SUBSTITUTION_COST) * (hypothesis != token[:, None])
+        diagonal = cost[:-1] + np.int32(SUBSTITUTION_COST) * (columns != token)
         deletion = cost + GAP_COST
         cost = deletion.copy()
-        np.minimum(diagonal, deletion[:, 1:], out=cost[:, 1:])
-        cost = np.minimum.accumulate(cost - gaps, axis=1) + gaps  # runs of insertions
-        gap = np.where(cost[:, 1:] < deletion[:, 1:], _INSERTION, _DELETION)
-        moves[i, :, 1:] = np.where(diagonal == cost[:, 1:], _DIAGONAL, gap)
+        np.minimum(diagonal, deletion[1:], out=cost[1:])
+        cost = np.minimum.accumulate(cost - gaps) + gaps  # runs of insertions
+        moves[i, 1:] = (diagonal != cost[1:]) * (np.int8(_DELETION) - (cost[1:] < deletion[1:]))
     return moves
 
 
-def _padded(sequences: list[Tokens], number: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
-    lengths = np.array([len(tokens) for tokens in sequences])
-    table = np.zeros((len(sequences), max(lengths.max(), 1)), np.int32)
-    table[np.arange(table.shape[1]) < lengths[:, None]] = [number[token] for tokens in sequences for token in tokens]
-    return table, lengths
+def _batches(sizes: np.ndarray) -> Iterator[np.ndarray]:
+    """Positions in order of size, in runs whose padded tables are small."""
+    if sizes.max(initial=0) > MOST_TOKENS:
+        raise InputError(f"an utterance has {sizes.max()} tokens, and at most {MOST_TOKENS} can be scored; split it")
+    order = np.argsort(sizes, kind="stable")
+    while len(order):
+        head = order[: _CELLS_AT_ONCE // (sizes[order[0]] + 1) ** 2 + 1]
+        count = max(np.count_nonzero(np.arange(1, len(head) + 1) * (sizes[head] + 1) ** 2 <= _CELLS_AT_ONCE), 1)
+        yield order[:count]
+        order = order[count:]
 
 
-def _batches(sizes: list[int]) -> Iterator[list[int]]:
-    batch: list[int] = []
-    for n in sorted(range(len(sizes)), key=sizes.__getitem__):
-        if batch and len(batch) * (sizes[n] + 1) ** 2 > _CELLS_AT_ONCE:
-            yield batch
-            batch = []
-        batch.append(n)
-    if batch:
-        yield batch
+def _steps(references: Ragged, hypotheses: Ragged) -> Iterator[Alignment]:
+    """The aligned pairs, a few at a time."""
+    for batch in _batches(np.maximum(references.lengths, hypotheses.lengths)):
+        sides = references.take(batch), hypotheses.take(batch)
+        (reference, hypothesis), (i, j) = (side.padded() for side in sides), (side.lengths for side in sides)
+        moves, rows, steps = _moves(reference, hypothesis), np.arange(len(batch)), [np.zeros((3, 0), int)]
+        while (going := i + j > 0).any():
+            rows, i, j = rows[going], i[going], j[going]
+            move = moves[i, j, rows]
+            said = np.where(move == _INSERTION, GAP, reference[rows, i - 1])
+            heard = np.where(move == _DELETION, GAP, hypothesis[rows, j - 1])
+            steps.append(np.stack([batch[rows], said, heard]))
+            i, j = i - (move != _INSERTION), j - (move != _DELETION)
+        yield Alignment([], len(references.lengths), *np.concatenate(steps, axis=1))
+
+
+def count_numbers(references: Ragged, hypotheses: Ragged) -> np.ndarray:
+    """`align_numbers(...).by_utterance()`, without keeping every pair."""
+    return sum(
+        (own.by_utterance() for own in _steps(references, hypotheses)), np.zeros((len(references.lengths), 4), int)
+    )
+
+
+def align_numbers(references: Ragged, hypotheses: Ragged, symbols: list[str]) -> Alignment:
+    """As `align`, for tokens that are positions in `symbols`."""
+    pairs = [np.stack([own.utterance, own.reference, own.hypothesis]) for own in _steps(references, hypotheses)]
+    return Alignment(symbols, len(references.lengths), *np.concatenate([np.zeros((3, 0), int), *pairs], axis=1))
 
 
 def align(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Alignment:
@@ -102,21 +126,8 @@ def align(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Alignme
     A cell takes the diagonal if that is no worse than both gaps, and an insertion only if it is strictly cheaper
     than a deletion. Unlike in HResults, an empty hypothesis counts, as deletions.
     """
-    sizes = [max(len(a), len(b)) for a, b in zip(references, hypotheses, strict=True)]
-    if max(sizes, default=0) > MOST_TOKENS:
-        raise InputError(f"an utterance has {max(sizes)} tokens, and at most {MOST_TOKENS} can be scored; split it")
+    if len(references) != len(hypotheses):
+        raise ValueError(f"there are {len(references)} references and {len(hypotheses)} hypotheses")
     symbols = sorted({token for side in (references, hypotheses) for tokens in side for token in tokens})
     number = {symbol: n for n, symbol in enumerate(symbols)}
-    steps = [np.zeros((3, 0), int)]
-    for batch in _batches(sizes):
-        reference, i = _padded([references[n] for n in batch], number)
-        hypothesis, j = _padded([hypotheses[n] for n in batch], number)
-        moves, utterance, rows = _moves(reference, hypothesis), np.array(batch), np.arange(len(batch))
-        while (going := i + j > 0).any():
-            rows, i, j = rows[going], i[going], j[going]
-            move = moves[i, rows, j]
-            said = np.where(move == _INSERTION, GAP, reference[rows, i - 1])
-            heard = np.where(move == _DELETION, GAP, hypothesis[rows, j - 1])
-            steps.append(np.stack([utterance[rows], said, heard]))
-            i, j = i - (move != _INSERTION), j - (move != _DELETION)
-    return Alignment(symbols, len(sizes), *np.concatenate(steps, axis=1))
+    return align_numbers(Ragged.of(references, number), Ragged.of(hypotheses, number), symbols)

@@ -28,6 +28,11 @@ class Confusion:
         np.add.at(table, (alignment.reference, alignment.hypothesis), 1)  # a gap is -1, the last row or column
         return cls(alignment.symbols, table)
 
+    def occurring(self) -> "Confusion":
+        """Without the labels that were neither spoken nor recognised."""
+        kept = [*np.flatnonzero((self.table.sum(0) + self.table.sum(1))[:-1]).tolist(), -1]
+        return Confusion([self.labels[n] for n in kept[:-1]], self.table[np.ix_(kept, kept)])
+
     @property
     def matrix(self) -> np.ndarray:
         return self.table[:-1, :-1]

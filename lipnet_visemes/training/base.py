@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch.utils.data import DataLoader
@@ -12,20 +13,36 @@ from lipnet_visemes.recogniser.system import Model
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.visemes.maps import VisemeMap
 
+Plan = Sequence[tuple[int, list[int]]]
+
 
 class Training(LightningModule):
-    """Trains a model for each map and each of the data's training sets.
+    """Trains a model for each map on each of the data's training sets, or only those that `plan` lists.
 
     A batch is a list of positions in the data. Every process is given the same one, and takes its `own` share.
 
     Attributes:
+        slots: each model's map number and training set. Maps that tie alike share a model.
+        members: (models, examples), which each model learns from.
         curve: for each pass, its stage, and each model's log-likelihood per frame.
     """
 
-    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], passes: int) -> None:
+    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], passes: int, plan: Plan | None = None) -> None:
         super().__init__()
         self.data, self.maps, self.passes = data, maps, passes
+        phones = data.language.phones
+        self._groupings = [(own.spelling, own.groups_phonemes, own.grouping(phones)) for own in maps]
+        plan = plan or [(n, train) for n in range(len(maps)) for train in data.training_sets]
+        distinct = {(self._groupings[n], tuple(train)): (n, train) for n, train in plan}
+        self.slots, self._slot = list(distinct.values()), {key: n for n, key in enumerate(distinct)}
+        self.members = np.zeros((len(self.slots), len(data.examples)), bool)
+        for row, (_, train) in zip(self.members, self.slots, strict=True):
+            row[train] = True
         self.curve: list[tuple[int | None, torch.Tensor]] = []
+
+    def slot(self, map_number: int, train: list[int]) -> int:
+        """Where a map's model for one training set is on the model axis."""
+        return self._slot[self._groupings[map_number], tuple(train)]
 
     def model(self, map_number: int, train: list[int]) -> Model:
         """The model of one map and one training set, on the device that trained it."""

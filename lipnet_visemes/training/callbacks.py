@@ -9,8 +9,8 @@ from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.training.base import Training
-from lipnet_visemes.training.held_out import Tuned, phoneme_confusions, tune_words, weight_grid
-from lipnet_visemes.visemes.clustering import cluster
+from lipnet_visemes.training.held_out import Tuned, phoneme_trials, weight_grid, word_trials
+from lipnet_visemes.visemes.clustering import Rule, cluster
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
 
 
@@ -39,10 +39,12 @@ class VisemeClustering(Callback):
         scales: Sequence[float] = (1, 2, 4, 8, 16, 32),
         penalties: Sequence[float] = (0, 1, 2, 3),
         relative_penalties: bool = True,
+        relaxed: bool = False,
     ) -> None:
         check_number("callbacks.clustering.min_rate", min_rate, 0, 1)
         check_switch("callbacks.clustering.mix", mix)
-        self.min_rate, self.mix = min_rate, mix
+        check_switch("callbacks.clustering.relaxed", relaxed)
+        self.rule = Rule(mix, min_rate, relaxed)
         self.grid = weight_grid("callbacks.clustering", scales, penalties, relative_penalties)
         self.result: Clustered | None = None
 
@@ -51,8 +53,9 @@ class VisemeClustering(Callback):
         names = [own.name for own in pl_module.maps]
         if PHONEMES not in names:
             raise InputError("clustering needs a phoneme recogniser")
-        confusion, tuned = phoneme_confusions(pl_module, names.index(PHONEMES), self.grid)
-        found, linked = cluster(confusion, self.mix, self.min_rate)
+        tuned = phoneme_trials(pl_module, names.index(PHONEMES), self.grid).best()
+        confusion = Confusion.of(tuned.alignment).occurring()
+        found, linked = cluster(confusion, *self.rule)
         self.result = Clustered(found.over(pl_module.data.language.phones), linked, confusion, tuned)
 
 
@@ -83,7 +86,7 @@ class P2VEvaluation(Callback):
         data = pl_module.data
         bigram = data.language.bigram(data.sentences(data.final))
         for n, own in enumerate(pl_module.maps):
-            tuned = tune_words(pl_module, n, self.grid)
+            tuned = word_trials(pl_module, n, self.grid).best()
             system = System(
                 pl_module.model(n, data.final), own, data.language.lexicon, bigram, tuned.weights, data.beam
             )

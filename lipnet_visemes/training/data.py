@@ -10,7 +10,6 @@ from lipnet_visemes import devices
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.language import Language
-from lipnet_visemes.visemes.maps import VisemeMap
 
 
 class Example(NamedTuple):
@@ -45,14 +44,7 @@ class TrainingData:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
         self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
         self.graphs = [language.compiler.transcript(example.words) for example in examples]
-        self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)]}.values())
-        self.members = np.zeros((len(self.training_sets), len(examples)), bool)
-        for row, own in zip(self.members, self.training_sets, strict=True):
-            row[own] = True
-
-    def model(self, map_number: int, train: list[int]) -> int:
-        """Where a map's model for one training set is on the model axis."""
-        return map_number * len(self.training_sets) + self.training_sets.index(train)
+        self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)] if own}.values())
 
     def sentences(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
         return [self.examples[n].words for n in positions]
@@ -60,9 +52,10 @@ class TrainingData:
     def features(self, positions: Sequence[int]) -> list[np.ndarray]:
         return [self.examples[n].features for n in positions]
 
-    def batch(self, positions: Sequence[int], maps: Sequence[VisemeMap]) -> Batch:
-        members = np.tile(self.members[:, positions], (len(maps), 1))
-        return Batch.of(self.features(positions), stack([self.graphs[n] for n in positions]), members)
+    def batch(self, positions: Sequence[int], members: np.ndarray | None = None) -> Batch:
+        """`members` is (models, all the examples)."""
+        graph = stack([self.graphs[n] for n in positions])
+        return Batch.of(self.features(positions), graph, None if members is None else members[:, positions])
 
     def runs(self, device: torch.device, processes: int = 1) -> list[range]:
         """All the positions, in runs of which each process's share fits its device."""

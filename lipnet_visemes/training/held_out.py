@@ -1,34 +1,32 @@
-"""Recognise the held-out folds, and choose the decoder's weights on them. Processes share the utterances."""
+"""Recognise the held-out folds under many decoder weights, and choose among those. Processes share the utterances."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from lipnet_visemes import processes
 from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
 from lipnet_visemes.hmm.batch import Batch
-from lipnet_visemes.hmm.decoding import decode, force_align, runs
-from lipnet_visemes.hmm.kernels import too_long
+from lipnet_visemes.hmm.decoding import align_phones, decode_words, force_align, runs
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.language.bigram import estimate_bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.lexicon import pronounce
-from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.neural.network import Network
+from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.recogniser.system import Model
-from lipnet_visemes.scoring.alignment import Tokens, align
-from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.scoring.alignment import Alignment, Counts, Tokens, align_numbers, count_numbers
 from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.data import Fold
-
-Result = TypeVar("Result")
 
 
 class Tuned(NamedTuple):
     weights: Weights  # the most accurate
-    hypotheses: list[Tokens]  # under those weights, fold after fold
+    hypotheses: Sequence[Tokens]  # under those weights
+    alignment: Alignment
     accuracies: dict[Weights, float]
 
 
@@ -45,74 +43,91 @@ def weight_grid(key: str, scales: Sequence[float], penalties: Sequence[float], r
     return [Weights(*pair) for pair in dict.fromkeys(pairs)]
 
 
-def _held_out(module: Training, map_number: int, work: Callable[[Model, Fold], Iterable[Result]]) -> list[Result]:
-    """A result for each held-out utterance, from `work` on some of a fold and on the model that never saw it."""
+@dataclass
+class Trials:
+    """The held-out utterances, fold after fold, and their hypotheses under each of the weights in `grid`."""
 
-    def some(fold: Fold, own: list[int]) -> Iterable[Result]:
-        return work(module.model(map_number, fold.train), Fold(fold.train, [fold.held_out[n] for n in own]))
+    symbols: list[str]
+    grid: Sequence[Weights]
+    references: Ragged
+    hypotheses: Ragged  # by utterance, and then by weights
 
-    sizes = ([len(x) for x in module.data.features(fold.held_out)] for fold in module.data.folds)
-    found = (processes.spread(partial(some, fold), own) for fold, own in zip(module.data.folds, sizes, strict=True))
-    return [result for own in found for result in own]
+    def __post_init__(self) -> None:
+        repeated = self.references.take(np.arange(len(self.references.lengths)).repeat(len(self.grid)))
+        self._counts = count_numbers(repeated, self.hypotheses).reshape(-1, len(self.grid), 4)
+
+    def best(self, among: np.ndarray | None = None) -> Tuned:
+        """Choose on the utterances at these positions, or on all. Ties go to the earlier weights."""
+        among = np.arange(len(self._counts)) if among is None else among
+        accuracies = [Counts(*own).accuracy for own in self._counts[among].sum(0).tolist()]
+        best = int(np.argmax(accuracies))
+        hypotheses = self.hypotheses.take(among * len(self.grid) + best)
+        alignment = align_numbers(self.references.take(among), hypotheses, self.symbols)
+        by_weights = dict(zip(self.grid, accuracies, strict=True))
+        return Tuned(self.grid[best], hypotheses.named(self.symbols), alignment, by_weights)
 
 
-def _best(references: Sequence[Tokens], found: Sequence[Sequence[Tokens]], grid: Sequence[Weights]) -> Tuned:
-    """Ties go to the earlier weights."""
-    hypotheses = dict(zip(grid, map(list, zip(*found, strict=True)), strict=True))
-    accuracies = {weights: align(references, own).counts().accuracy for weights, own in hypotheses.items()}
-    best = max(grid, key=accuracies.__getitem__)
-    return Tuned(best, hypotheses[best], accuracies)
+def _held_out(module: Training, map_number: int, each: int, work: Callable[[Model, Fold], Ragged]) -> Ragged:
+    """So many sequences for `each` held-out utterance, from `work` on a fold and on the model that never saw it."""
+    found = []
+    for train, held_out in module.data.folds:
+        own = module.own(held_out)
+        part = work(module.model(map_number, train), Fold(train, own)) if own else Ragged.join([])
+        shares, parts = zip(*processes.gather((own, part)), strict=True)
+        place = {position: n for n, position in enumerate(position for share in shares for position in share)}
+        order = np.array([place[position] for position in held_out])
+        found.append(Ragged.join(parts).take((order[:, None] * each + np.arange(each)).ravel()))
+    return Ragged.join(found)
 
 
-def tune_words(module: Training, map_number: int, grid: Sequence[Weights]) -> Tuned:
+def word_trials(module: Training, map_number: int, grid: Sequence[Weights]) -> Trials:
     data, language = module.data, module.data.language
     grid = [Weights()] if language.isolated else grid  # one equally likely word: the weights change nothing
 
-    def recognise(model: Model, fold: Fold) -> Iterator[list[Tokens]]:
-        compiler = model.compiler(language.lexicon)
+    def recognise(model: Model, fold: Fold) -> Ragged:
+        compiler = model.compiler(language.lexicon) if isinstance(model, Network) else language.compiler
         graph = compiler.grammar(language.bigram(data.sentences(fold.train)))
-        features = [x[:0] if too_long(len(x), graph.nodes[0]) else x for x in data.features(fold.held_out)]
-        for (paths,) in decode(model, features, graph, grid, data.beam):
-            yield [path.words(compiler.words) for path in paths]
+        return decode_words(model, data.features(fold.held_out), graph, grid, data.beam)
 
-    references = [words for fold in data.folds for words in data.sentences(fold.held_out)]
-    return _best(references, _held_out(module, map_number, recognise), grid)
+    words, spoken = language.compiler.words, [own for fold in data.folds for own in data.sentences(fold.held_out)]
+    references = Ragged.of(spoken, {word: n for n, word in enumerate(words)})
+    return Trials(words, grid, references, _held_out(module, map_number, len(grid), recognise))
 
 
-def phoneme_confusions(module: Training, map_number: int, grid: Sequence[Weights]) -> tuple[Confusion, Tuned]:
+def phoneme_trials(module: Training, map_number: int, grid: Sequence[Weights]) -> Trials:
     """The references are the pronunciations that forced alignment picks.
 
     An HMM recognises phonemes under a phoneme bigram. A network has learned its own, so its likeliest outputs count.
     """
     data, language = module.data, module.data.language
-    phone_loop = Compiler(language.topology, {phone: [(phone,)] for phone in language.phones})
-    is_network = isinstance(module.model(map_number, data.final), Network)
+    loop = Compiler(language.topology, {phone: [(phone,)] for phone in language.phones})
+    number = {phone: n for n, phone in enumerate(loop.words)}
+    grid = [Weights(0, 0)] if isinstance(module.model(map_number, data.folds[0].train), Network) else grid
+    pronounced = [pronounce(example.words, language.lexicon) for example in data.examples]
 
-    def spoken(model: Model, fold: Fold) -> Iterator[Tokens]:
-        transcripts = list(map(model.compiler(language.lexicon).transcript, data.sentences(fold.held_out)))
-        for (path,) in force_align(model, data.features(fold.held_out), transcripts):
-            if isinstance(model, Network):
-                yield model.ctc.collapse(model.ctc.density[path.graph.label[path.arcs]])
-            else:
-                yield [phone.name for phone in path.phones(model.topology) if phone.name not in SILENCES]
-
-    def under_a_bigram(model: Model, fold: Fold) -> Iterator[list[Tokens]]:
-        sentences = [pronounce(words, language.lexicon) for words in data.sentences(fold.train)]
-        graph = phone_loop.grammar(estimate_bigram(sentences, language.phones))
-        features = [x[:0] if too_long(len(x), graph.nodes[0]) else x for x in data.features(fold.held_out)]
-        for (paths,) in decode(model, features, graph, grid):
-            yield [path.words(phone_loop.words) for path in paths]
-
-    @torch.no_grad()
-    def likeliest(model: Model, fold: Fold) -> Iterator[list[Tokens]]:
-        assert isinstance(model, Network)
+    def spoken(model: Model, fold: Fold) -> Ragged:
         features = data.features(fold.held_out)
-        for span in runs(model, features):
-            batch = Batch.of(features[span], data.graphs[0])
-            for outputs in model.scores(batch)[0].argmax(1).cpu().split(batch.lengths.tolist()):
-                yield [model.ctc.collapse(outputs.numpy())]
+        if not isinstance(model, Network):
+            return align_phones(model, features, [data.graphs[n] for n in fold.held_out], number)
+        transcripts = list(map(model.compiler(language.lexicon).transcript, data.sentences(fold.held_out)))
+        states = (path.graph.label[path.arcs] for (path,) in force_align(model, features, transcripts))
+        return Ragged.of([model.ctc.collapse(model.ctc.density[own]) for own in states], number)
 
-    references = _held_out(module, map_number, spoken)
-    found = _held_out(module, map_number, likeliest if is_network else under_a_bigram)
-    tuned = _best(references, found, [Weights(0, 0)] if is_network else grid)
-    return Confusion.of(align(references, tuned.hypotheses)), tuned
+    def recognise(model: Model, fold: Fold) -> Ragged:
+        features = data.features(fold.held_out)
+        if isinstance(model, Network):
+            return Ragged.of(list(_likeliest(model, features)), number)
+        graph = loop.grammar(estimate_bigram([pronounced[n] for n in fold.train], language.phones))
+        return decode_words(model, features, graph, grid)
+
+    return Trials(
+        loop.words, grid, _held_out(module, map_number, 1, spoken), _held_out(module, map_number, len(grid), recognise)
+    )
+
+
+@torch.no_grad()
+def _likeliest(network: Network, features: Sequence[np.ndarray]) -> Iterator[Tokens]:
+    for span in runs(network, features):
+        batch = Batch.of(features[span], network.compiler({}).transcript([]))
+        for outputs in network.scores(batch)[0].argmax(1).cpu().split(batch.lengths.tolist()):
+            yield network.ctc.collapse(outputs.numpy())

@@ -14,7 +14,7 @@ from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import Statistics
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.tying import tie
-from lipnet_visemes.training.base import Training
+from lipnet_visemes.training.base import Plan, Training
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
@@ -27,19 +27,20 @@ class HmmTraining(Training):
         statistics: the sums of the latest pass, over all the processes.
     """
 
-    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe) -> None:
+    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe, plan: Plan | None = None) -> None:
         if not isinstance(recipe, Recipe):
             raise InputError(f"model={recipe.name} is a network, which needs training=ctc")
-        super().__init__(data, maps, recipe.ends[-1])
+        super().__init__(data, maps, recipe.ends[-1], plan)
         self.recipe, topology = recipe, data.language.topology
-        tyings = [tying for own in maps for tying in [tie(topology, own.viseme)] * len(data.training_sets)]
+        by_map = {n: tie(topology, maps[n].viseme) for n in dict(self.slots)}
+        tyings = [by_map[n] for n, _ in self.slots]
         self.hmm = HMM(topology, tyings, data.examples[0].features.shape[1], max(recipe.mixtures))
         self.statistics: Statistics | None = None
         self.min_examples = 0.0  # a phone seen less often is not trained
         self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
         estimation.flat_start(
-            self.hmm, (data.batch(own, maps) for own in data.runs(devices.CPU)), recipe.variance_floor
+            self.hmm, (data.batch(own, self.members) for own in data.runs(devices.CPU)), recipe.variance_floor
         )
         estimation.mix_up(self.hmm, self._mixtures)
         estimation.allow_pauses(self.hmm, len(recipe.mixtures) == 1)
@@ -56,7 +57,7 @@ class HmmTraining(Training):
         self._sums = None
 
     def _batch(self, positions: Sequence[int]) -> Batch | None:
-        return self.data.batch(own, self.maps) if (own := self.own(positions)) else None
+        return self.data.batch(own, self.members) if (own := self.own(positions)) else None
 
     def _accumulate(self, batch: Batch | None) -> Statistics:
         return Statistics.zeros(self.hmm) if batch is None else estimation.accumulate(self.hmm, batch)
@@ -69,11 +70,11 @@ class HmmTraining(Training):
         self.record(self._mixtures, sums.log_likelihood, sums.frames)
 
     def model(self, map_number: int, train: list[int]) -> HMM:
-        return self.hmm.select([self.data.model(map_number, train)]).to(self.trainer.strategy.root_device)
+        return self.hmm.select([self.slot(map_number, train)]).to(self.trainer.strategy.root_device)
 
     def notes(self, map_number: int) -> list[str]:
         assert self.statistics is not None
-        counts = estimation.examples(self.hmm, self.statistics)[self.data.model(map_number, self.data.final)].tolist()
+        counts = estimation.examples(self.hmm, self.statistics)[self.slot(map_number, self.data.final)].tolist()
         seen = zip(self.hmm.topology.phones, counts, strict=True)
         starved = [f"{phone} (seen {count:.3g} times)" for phone, count in seen if count < max(self.min_examples, 0.5)]
         name = self.maps[map_number].name
@@ -83,8 +84,8 @@ class HmmTraining(Training):
 class BaumWelch(HmmTraining):
     """Each step adds a batch to the statistics. The end of the epoch adds up the processes', and re-estimates."""
 
-    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe) -> None:
-        super().__init__(data, maps, recipe)
+    def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe, plan: Plan | None = None) -> None:
+        super().__init__(data, maps, recipe, plan)
         self.automatic_optimization = False
         self.min_examples = recipe.min_examples
         self._batches: list[Batch | None] = []
@@ -126,10 +127,11 @@ class GradientAscent(HmmTraining):
         recipe: Recipe,
         learning_rate: float = 0.02,
         batch_size: int = 32,
+        plan: Plan | None = None,
     ) -> None:
         check_number("training.learning_rate", learning_rate, 1e-9, 1)
         check_number("training.batch_size", batch_size, 1, 1e9, whole=True)
-        super().__init__(data, maps, recipe)
+        super().__init__(data, maps, recipe, plan)
         self.learning_rate, self.batch_size = learning_rate, batch_size
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -43,9 +43,9 @@ class CtcTraining(Training):
         self.recipe, self.batch_size = recipe, batch_size
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         shape, lexicon = data.examples[0].features.shape[1:], data.language.lexicon
-        networks = [Network(recipe, shape, own.spell(lexicon)) for own in maps for _ in data.training_sets]
+        networks = [Network(recipe, shape, maps[n].spell(lexicon)) for n, _ in self.slots]
         self.networks: Any = nn.ModuleList(networks)
-        compilers = [network.compiler(lexicon) for network in networks[:: len(data.training_sets)]]
+        compilers = [networks[self.slot(n, data.final)].compiler(lexicon) for n in range(len(maps))]
         self._graphs = [[compiler.transcript(example.words) for example in data.examples] for compiler in compilers]
         self._short = [[e.id for e in data.examples if len(e.features) < c.fewest_frames(e.words)] for c in compilers]
         self._clips: list[Tensor] = []
@@ -88,8 +88,8 @@ class CtcTraining(Training):
     def training_step(self, positions: list[int], batch_idx: int) -> Tensor:
         own, losses = self.own(positions), []
         for model, network in enumerate(self.networks):
-            map_number, members = divmod(model, len(self.data.training_sets))
-            if not (mine := [n for n in own if self.data.members[members, n]]):
+            (map_number, _), members = self.slots[model], self.members[model]
+            if not (mine := [n for n in own if members[n]]):
                 losses += [0 * parameter.sum() for parameter in network.parameters()]  # DDP waits for every gradient
                 continue
             clips, lengths = self._augmented(mine)
@@ -97,7 +97,7 @@ class CtcTraining(Training):
             fits = found != -torch.inf
             sums = torch.stack([found.where(fits, 0).sum(), (fits * devices.upload(lengths, self.device)).sum()])
             self._sums[:, model] += sums.detach()
-            frames = sum(len(self._clips[n]) for n in positions if self.data.members[members, n])
+            frames = sum(len(self._clips[n]) for n in positions if members[n])
             losses.append(-sums[0] * processes.count() / frames)  # DDP takes the mean over the processes
         return torch.stack(losses).sum()
 
@@ -116,7 +116,7 @@ class CtcTraining(Training):
             raise InputError("the network's weights are no longer finite; lower training.learning_rate")
 
     def model(self, map_number: int, train: list[int]) -> Network:
-        return self.networks[self.data.model(map_number, train)].to(self.trainer.strategy.root_device).eval()
+        return self.networks[self.slot(map_number, train)].to(self.trainer.strategy.root_device).eval()
 
     def notes(self, map_number: int) -> list[str]:
         short, name = self._short[map_number], self.maps[map_number].name

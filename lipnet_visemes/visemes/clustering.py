@@ -16,14 +16,23 @@ class Clustering(NamedTuple):
     linked: float  # the share of the pairs allowed to link that did; near 1, only vowels and consonants stay apart
 
 
-def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0) -> Clustering:
+class Rule(NamedTuple):
+    """The arguments of `cluster`."""
+
+    mix: bool = False
+    min_rate: float = 0.0
+    relaxed: bool = False
+
+
+def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0, relaxed: bool = False) -> Clustering:
     """Group phonemes that were all confused with each other (Bear and Harvey 2018, section 4).
 
     Phonemes with only true positives come first, as visemes of their own, and those never output go to `gar`. Two
     others are linked if either was taken for the other, unless one is a vowel and one a consonant (`mix` allows
     that). The largest clique is removed until none is left; ties go to more confusions, and then to the names.
 
-    With `min_rate`, a link also needs the pair's confusions to be that share of the pair's occurrences.
+    With `min_rate`, a link also needs the pair's confusions to be that share of the pair's occurrences. If
+    `relaxed`, a phoneme left on its own then joins the viseme that it was most confused with, given a link to any member.
     """
     labels = confusion.labels
     between = confusion.matrix + confusion.matrix.T
@@ -47,9 +56,15 @@ def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0) -> C
         return -len(clique), -between[np.ix_(clique, clique)].sum(), sorted(labels[i] for i in clique)
 
     groups = [[i] for i in alone]
-    while links:
-        groups.append(min(map(sorted, nx.find_cliques(links)), key=rank))
-        links.remove_nodes_from(groups[-1])
+    left = links.copy()
+    while left:
+        group = min(map(sorted, nx.find_cliques(left)), key=rank)
+        left.remove_nodes_from(group)
+        hosts = [own for own in groups if any(links.has_edge(group[0], i) for i in own)]
+        if relaxed and len(group) == 1 and hosts:
+            max(hosts, key=lambda own: between[group[0], own].sum()).extend(group)
+        else:
+            groups.append(group)
     named = {f"v{n:02}": group for n, group in enumerate(groups, 1)} | {GARBAGE: garbage, SIL: silent}
     visemes = {name: sorted(labels[i] for i in group) for name, group in named.items() if group}
     return Clustering(VisemeMap(BEAR, visemes), linked)

@@ -36,6 +36,11 @@ class VisemeMap:
         """A phoneme that the map leaves out belongs to `gar`."""
         return self._viseme_of.get(phone, GARBAGE)
 
+    def grouping(self, phones: Sequence[str]) -> tuple[int, ...]:
+        """Each phone's viseme, numbered in order of appearance. It is the same for maps that differ only in names."""
+        numbers: dict[str, int] = {}
+        return tuple(numbers.setdefault(self.viseme(phone), len(numbers)) for phone in phones)
+
     def left_out(self, phones: Iterable[str]) -> list[str]:
         return [phone for phone in phones if phone not in self._viseme_of]
 
