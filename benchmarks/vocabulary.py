@@ -114,7 +114,7 @@ def decoding(shared, scratch):
         own for beam in BEAMS if error(validation, recognise(own := replace(exact, beam=beam), held_out)) <= allowed
     )
     print(
-        f"{sum(map(len, features)):,} test frames, {features[0].shape[1]} wide; {int(exact.model.in_use.sum())} Gaussians."
+        f"{sum(map(len, features)):,} frames, {features[0].shape[1]} wide; {int(exact.model.in_use.sum())} Gaussians."
     )
     print(f"Our scale and beam: {system.weights.scale:g}, {system.beam}.")
     found = {"ours": time_ours(system, features), "ours, exact": time_ours(exact, features)}

@@ -8,6 +8,8 @@ defaults:
   - model: monophone # these come last, so that they can adjust the rest
   - corpus: demo
   - optional adjustments: ${corpus}_${model}
+  - optional adjustments@_global_: ${experiment}_${model}
+  - sweep: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -37,6 +39,7 @@ features:
   frame_rate: 50
   deltas: 2
   delta_window: 3
+  width: null # cut stored features to their first so many
 
 language:
   _target_: lipnet_visemes.language.language.LanguageSettings
@@ -49,8 +52,23 @@ validation:
   folds: 5
   enough_words: 1500
 
+study:
+  _target_: lipnet_visemes.experiments.study.settings.Study
+  folds: 10
+  maps: nested # or pooled, as in the paper
+  protocols: [SSD, MS, SI, DSD, DSD&D, reference]
+  variants: false
+  variant_rate: 0.03
+  size_curve: false
+  slurm: null
+
 hydra:
   output_subdir: null
+  sweep:
+    subdir: jobs
+  callbacks:
+    report:
+      _target_: lipnet_visemes.cli.sweeps.MergedReport
   run:
     dir: .
   help:

@@ -1,6 +1,8 @@
 """Spread work that releases the GIL over the cores."""
 
+import multiprocessing
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,6 +34,18 @@ def shared() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def end_with_parent() -> None:
+    """Have a spawned process stop when its parent is killed, and not hold its GPU for ever."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def spread(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> Iterator[Result]:

@@ -36,6 +36,22 @@ def _transcribe(arguments: argparse.Namespace) -> int:
     return int(any(isinstance(result, InputError) for result in results))
 
 
+def merge_reports(folders: Sequence[Path], out: Path) -> int:
+    from lipnet_visemes.report.merged import merge
+    from lipnet_visemes.report.summary import print_table
+
+    summary, failures = merge(folders, out)
+    print_table("Word errors, in percent", summary, out)
+    for job, cause in failures.items():
+        print(f"failed: {job}: {cause}", file=sys.stderr)
+    return len(failures)
+
+
+def _report(arguments: argparse.Namespace) -> int:
+    merge_reports(arguments.folders, arguments.out)
+    return 0
+
+
 def _doctor(_: argparse.Namespace) -> int:
     from lipnet_visemes.cli.doctor import report
 
@@ -88,7 +104,7 @@ def _parser() -> argparse.ArgumentParser:
         "files", type=Path, nargs="+", metavar="FILE", help="data of the kind that RUN learned from"
     )
     transcribe.add_argument("--system", help="a system's name, model or map (default: the best on validation data)")
-    transcribe.add_argument("--speaker", help="whose z-scores to use, or `new` to take them from the files")
+    transcribe.add_argument("--speaker", help="whose models or z-scores to use, or `new` to take them from the files")
     transcribe.add_argument("--cache", type=Path, help="the cache folder (default: the user's)")
     transcribe.add_argument("--decoder", default="auto", help="k2 or viterbi (default: k2 where it is installed)")
     transcribe.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU where there is one)")
@@ -117,6 +133,11 @@ def _parser() -> argparse.ArgumentParser:
     cluster.add_argument("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")
     cluster.add_argument("--json", action="store_true", help="print JSON, and not a map CSV")
     cluster.set_defaults(command=_cluster)
+
+    report = commands.add_parser("report", help="merge runs into one table and one page")
+    report.add_argument("folders", type=Path, nargs="+", metavar="FOLDER", help="a run, a sweep, or a folder of them")
+    report.add_argument("--out", type=Path, default=Path("report"), help="where to write (default: report)")
+    report.set_defaults(command=_report)
 
     doctor = commands.add_parser("doctor", help="report torch, CUDA, the GPUs and k2, and how to install k2")
     doctor.set_defaults(command=_doctor)

@@ -4,17 +4,21 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 import lipnet_visemes
-from lipnet_visemes.errors import InputError, as_list, as_path, plain_errors
+from lipnet_visemes.cli import sweeps
+from lipnet_visemes.errors import InputError, as_list, as_path, listing, plain_errors
 
 if TYPE_CHECKING:
     from lipnet_visemes.experiments.setup import Setup
@@ -46,7 +50,10 @@ def build_setup(config: DictConfig) -> "Setup":
     if not (callbacks.get("clustering") and callbacks.get("evaluation")):
         raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
     return Setup(
-        **{key: _build(values[key]) for key in ("features", "language", "validation", "model", "training", "trainer")},
+        **{
+            key: _build(values[key])
+            for key in ("features", "language", "validation", "model", "training", "trainer", "study")
+        },
         **{key: values[key] for key in ("decoder", "beam", "tracker", "seed")},
         units=[load_units(str(name)) for name in as_list(values["units"])],
         clustering=callbacks.pop("clustering"),
@@ -58,27 +65,40 @@ def build_setup(config: DictConfig) -> "Setup":
     )
 
 
-def run(config: DictConfig) -> Path | None:
-    """Run the experiment that a composed config describes. Returns the run folder, on the machine that wrote it."""
+def run(config: DictConfig, runs: Path = Path("runs")) -> Path | None:
+    """Run the experiment that a composed config describes. Returns the run folder, on the machine that wrote it.
+
+    Without `out`, that is a folder in `runs`.
+    """
     from lipnet_visemes.hmm.decoders import choose_decoder
 
     values: Any = OmegaConf.to_container(config, resolve=True)
     choose_decoder(values["decoder"])
     from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
 
-    return launch(_build(values["trainer"]), partial(_lead, values))
+    values.pop("runs_in_sweep", None)
+    lead = partial(_lead, values, runs)
+    return (
+        lead() if hasattr(_build(values["experiment"]).func, "has_workers") else launch(_build(values["trainer"]), lead)
+    )
 
 
-def _lead(values: dict[str, Any]) -> Path:
+def _identity(values: dict[str, Any]) -> dict[str, Any]:
+    """The settings, less those that only say where the work is done and kept."""
+    places = {"trainer": values["trainer"] | {"devices": None}, "study": values["study"] | {"slurm": None}}
+    return values | places | {"out": None, "cache": None}
+
+
+def _lead(values: dict[str, Any], runs: Path) -> Path:
     from lipnet_visemes.report.page import write_report
     from lipnet_visemes.report.summary import print_results
     from lipnet_visemes.store.cache import digest
     from lipnet_visemes.store.run import Run, RunWriter
 
     config = OmegaConf.create(values)
-    settings = digest({key: value for key, value in values.items() if key not in ("out", "cache")})
+    settings = digest(_identity(values))
     setup = build_setup(config)
-    out = as_path(f"runs/{setup.corpus.name}-{settings[:8]}" if config.out is None else config.out)
+    out = runs / f"{setup.corpus.name}-{settings[:8]}" if config.out is None else as_path(config.out)
     with RunWriter(out, settings) as writer:
         (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
         _build(config.experiment)(setup, writer)
@@ -87,6 +107,10 @@ def _lead(values: dict[str, Any]) -> Path:
             write_report(Run(writer.folder))
         writer.publish()
     print_results(Run(out))
+    if failures := writer.about.get("failures"):
+        raise InputError(
+            f"{out} lacks what these jobs were to give: {listing(failures)}. The same command retries only them"
+        )
     return out
 
 
@@ -104,12 +128,36 @@ def _quoted(argument: str, sweeping: bool) -> str:
     return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
+def _sweep_folder(argument: str) -> list[str]:
+    """One plain `out` is the sweep's own folder, which gets a run for each job."""
+    if argument.startswith("out=") and "${" not in argument:
+        override = OverridesParser.create().parse_override(argument)
+        if not override.is_sweep_override() and override.value() is not None:
+            typed = override.value()
+            folder = QuotedString(
+                str(as_path(typed.text if isinstance(typed, QuotedString) else argument[4:])), Quote.single
+            )
+            return [f"hydra.sweep.dir={folder.with_quotes()}", "+runs_in_sweep=true"]
+    return [argument]
+
+
 def main(argv: Sequence[str]) -> None:
     @hydra.main(str(CONF), "config", version_base="1.3")
-    def job(config: DictConfig) -> None:
+    def job(config: DictConfig) -> float | None:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            return sweeps.job(config, run)
         with plain_errors():
             run(config)
+        return None
 
-    sweeping = bool({"-m", "--multirun"} & set(argv))
-    sys.argv[1:] = [_quoted(argument, sweeping) for argument in argv]
+    sweeping = any(
+        argument in ("-m", "--multirun", "hydra.mode=MULTIRUN") or argument.startswith("sweep=") for argument in argv
+    )
+    if "sweep=optuna" in argv and not find_spec("optuna"):
+        sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
+    arguments = [_quoted(argument, sweeping) for argument in argv]
+    arguments = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
+    sys.argv[1:] = sorted(
+        arguments, key=lambda argument: argument not in ("-m", "--multirun")
+    )  # argparse wants it first
     job()

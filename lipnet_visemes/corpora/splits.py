@@ -76,12 +76,18 @@ class Split:
         if self.max_per_speaker is not None:
             check_number("corpus.max_per_speaker", self.max_per_speaker, 1, 1e9, whole=True)
 
+    def _held(self, corpus: Corpus) -> set[str]:
+        return _speakers(self.test_speakers, corpus, "corpus.test_speakers") if self.test_speakers else set()
+
+    def chosen(self, corpus: Corpus) -> list[Utterance]:
+        """The chosen speakers' utterances, sorted."""
+        _check_names(corpus)
+        chosen = _speakers(self.speakers, corpus, "corpus.speakers") | self._held(corpus) if self.speakers else None
+        return sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)
+
     def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
         """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""
-        _check_names(corpus)
-        held = _speakers(self.test_speakers, corpus, "corpus.test_speakers") if self.test_speakers else set()
-        chosen = _speakers(self.speakers, corpus, "corpus.speakers") | held if self.speakers else None
-        utterances = sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)
+        utterances, held = self.chosen(corpus), self._held(corpus)
         path = as_path(self.test) if self.test else None if held else corpus.test_list
         notes = []
         if path:

@@ -1,6 +1,6 @@
 """Write what an experiment found into the run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -36,10 +36,14 @@ class Scorer:
 
     def __call__(self, utterances: Sequence[Spoken], hypotheses: Sequence[Tokens]) -> dict[str, Alignment]:
         sides = [u.words for u in utterances], hypotheses
-        return {
-            "word": align(*sides),
-            "phoneme": align(*([pronounce(words, self.lexicon) for words in side] for side in sides)),
-            "viseme": align(*([self.map.translate(words, self.lexicon) for words in side] for side in sides)),
+        words = {word for side in sides for own in side for word in own}
+        spellings = {
+            "phoneme": {word: pronounce([word], self.lexicon) for word in words},
+            "viseme": {word: self.map.translate([word], self.lexicon) for word in words},
+        }
+        return {"word": align(*sides)} | {
+            unit: align(*([[token for word in own for token in spelled[word]] for own in side] for side in sides))
+            for unit, spelled in spellings.items()
         }
 
 
@@ -63,6 +67,10 @@ class Records:
         if text not in self.writer.about["notes"]:
             self.writer.about["notes"].append(text)
             progress.say(text)
+
+    def left_out(self, own: VisemeMap, phones: Sequence[str]) -> None:
+        if not own.spelling and (missing := own.left_out(phones)):
+            self.note(f"The map {own.name} leaves out {listing(missing, 50)}, which go to gar.")
 
     def problems(self, action: str, items: Sequence[tuple[str, str | None, object]]) -> None:
         """List (id, side, cause), less those already listed, and show the first few."""
@@ -88,9 +96,11 @@ class Records:
         for speaker in sorted({u.speaker for u in utterances}, key=natural):
             for unit, own in counts.items():
                 row = {"test_speaker": speaker, "protocol": "seen" if speaker in seen else "unseen", "unit": unit}
-                summary = Counts(*own[speakers == speaker].sum(0).tolist()).summary()
-                cells = labels | row | {key: round(value, 4) for key, value in summary.items()}
-                self.tables[table].append([cells[column] for column in RESULT_COLUMNS])
+                self.score(table, labels | row, Counts(*own[speakers == speaker].sum(0).tolist()))
+
+    def score(self, table: str, labels: Mapping[str, object], counts: Counts) -> None:
+        cells = {**labels, **{key: round(value, 4) for key, value in counts.summary().items()}}
+        self.tables[table].append([cells[column] for column in RESULT_COLUMNS])
 
     def write(self) -> None:
         for name, rows in self.tables.items():

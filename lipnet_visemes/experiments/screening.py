@@ -1,5 +1,6 @@
 """Open a corpus's utterances, and find which cannot be trained on and why."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -73,6 +74,30 @@ class Screen:
                 cause = f"a feature reaches {recording.peak:g}, where those of most utterances stay near {usual:g}"
                 self.causes[utterance.id] = InputError(cause)
 
+    def without_copies(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+        """Of usable utterances that hold the same data, only the first. A copy might be tested on what it trained."""
+        firsts: dict[str, Utterance] = {}
+        for utterance, recording in zip(utterances, self.recordings(utterances), strict=True):
+            if (first := firsts.setdefault(recording.digest, utterance)) is not utterance:
+                self.causes[utterance.id] = InputError(f"it holds the same data as {first.id}")
+        return list(firsts.values())
+
+    def one_form(self, utterances: Sequence[Utterance], advice: str) -> str | None:
+        """The form of data that most of each speaker's utterances hold, which must be the same for all."""
+        speakers = {
+            Counter(recording.form for recording in self.recordings(own)).most_common(1)[0][0]: speaker
+            for speaker, own in by_speaker(utterances).items()
+        }
+        if len(speakers) > 1:
+            widths = [re.fullmatch(r"features (\d+) wide", form) for form in speakers]
+            if all(widths):
+                advice = (
+                    f"cut them to a common width with features.width={min(int(w[1]) for w in widths if w)}, or {advice}"
+                )
+            found = listing(f"{speaker} has {form}" for form, speaker in speakers.items())
+            raise InputError(f"one model cannot read these speakers' data: {found}; {advice}")
+        return next(iter(speakers), None)
+
     def trainable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
         """The usable utterances outside the test set that hold the same form of data as most do."""
         validation, test = ([u for u in utterances if u.side == side] for side in (VALIDATION, TEST))
@@ -80,18 +105,10 @@ class Screen:
         self.usable(utterances)
         self._turn_down_strays([u for u in utterances if u.id not in self.causes], validation + test)
         kept = [u for u in utterances if u.id not in self.causes]
-        forms = {
-            speaker: Counter(recording.form for recording in self.recordings(own)).most_common(1)[0][0]
-            for speaker, own in by_speaker(kept).items()
-        }
-        if len(set(forms.values())) > 1:
-            examples = {form: f"{speaker} has {form}" for speaker, form in forms.items()}
-            raise InputError(
-                f"one model cannot read these speakers' data: {listing(examples.values())}; see corpus.speakers"
-            )
+        form = self.one_form(kept, "see corpus.speakers")
         while kept:  # until dropping utterances no longer moves the usual frame rate
             rate = self._features.rate_for(usual_rate(self.recordings(kept)))
-            if all(self.usable(kept, rate, next(iter(forms.values())))):
+            if all(self.usable(kept, rate, form)):
                 break
             kept = [u for u in kept if u.id not in self.causes]
         return kept

@@ -9,6 +9,7 @@ from lightning.pytorch import Callback
 from lipnet_visemes.corpora.corpus import Corpus
 from lipnet_visemes.corpora.splits import Split
 from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.language.language import LanguageSettings
 from lipnet_visemes.neural.network import NetworkRecipe
@@ -50,14 +51,15 @@ class Setup:
     evaluation: P2VEvaluation = field(default_factory=P2VEvaluation)
     callbacks: Sequence[Callback] = ()  # any others
     trainer: Mapping[str, Any] = field(default_factory=dict)
-    decoder: str = "auto"  # becomes `k2` or `viterbi`
+    decoder: str = "auto"
     beam: float | None = None
     tracker: str = "face_mesh"
     cache: Cache = field(default_factory=Cache)
     seed: int = 0
+    study: Study = field(default_factory=Study)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "decoder", choose_decoder(self.decoder))
+        choose_decoder(self.decoder)
         if self.beam is not None:
             check_number("beam", self.beam, 0.01, 1e6)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)

@@ -14,12 +14,13 @@ from lipnet_visemes.experiments.records import Records, Scorer
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.formats.files import write_mouth
+from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.language.phones import SILENCES, phone_class
 from lipnet_visemes.neural.network import Network
 from lipnet_visemes.recogniser.recogniser import Found, Frames, sentences_of
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.store.run import FRONT_END, RunWriter, file_name
+from lipnet_visemes.store.run import RunWriter, file_name, front_end_of, model_of
 from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.callbacks import Evaluated
 from lipnet_visemes.training.fit import device_of, fit
@@ -55,19 +56,18 @@ def _sizes(system: System) -> dict[str, int]:
 class Steps:
     def __init__(self, setup: Setup, writer: RunWriter) -> None:
         self.setup, self.writer, self.records = setup, writer, Records(writer)
+        self.decoder = choose_decoder(setup.decoder)
         self.prepared = Preparation(setup, self.records)
         self.data = self.prepared.data
         self.phonemes = VisemeMap.identity(self.data.language.phones)
         self.units = [self._fitted(own) if own else self.phonemes for own in setup.units]
         self._trained: list[Evaluated] = []
-        self._scorer = Scorer(self.prepared.lexicon, setup.evaluation.score_map)
+        self._scorer = Scorer(self.prepared.intake.lexicon, setup.evaluation.score_map)
         self._fitted(setup.evaluation.score_map)
 
     def _fitted(self, own: VisemeMap) -> VisemeMap:
-        phones = self.data.language.phones
-        if not own.spelling and (missing := own.left_out(phones)):
-            self.records.note(f"The map {own.name} leaves out {listing(missing, 50)}, which go to gar.")
-        return own.over(phones)
+        self.records.left_out(own, self.data.language.phones)
+        return own.over(self.data.language.phones)
 
     def train(self, maps: Sequence[VisemeMap], *callbacks: Callback) -> None:
         """Train a recogniser for each map, all together, and evaluate each on the held-out folds."""
@@ -106,21 +106,14 @@ class Steps:
         frames = self.prepared.test_frames()
         with self.writer.stage("testing"):
             systems = [self._test(evaluated, frames) for evaluated in self._trained]
-        front_end.save(self.writer.folder / FRONT_END)
+        front_end.save(self.writer.folder / front_end_of(systems[0]))
+        self.prepared.intake.describe(self.data.language, self.decoder)
         self.writer.about |= {
-            "corpus": setup.corpus.name,
-            "synthetic": setup.corpus.synthetic,
             "features": front_end.settings.kind,
             "dimensions": self.data.examples[0].features[0].size,
             "frame_rate": front_end.frame_rate,
-            "grammar": "isolated" if self.data.language.isolated else "bigram",
-            "vocabulary": len(self.data.language.lexicon),
-            "decoder": setup.decoder,
-            "beam": setup.beam,
-            "device": devices.name(self.prepared.device),
+            "device": devices.name(self.prepared.intake.device),
             "processes": processes.count(),
-            "tracker": setup.tracker,
-            "score_map": self._scorer.map.name,
             "systems": systems,
         }
         self.records.write()
@@ -151,7 +144,7 @@ class Steps:
         system, test, model = evaluated.system, self.prepared.test, self.setup.model.name
         name = file_name(f"{model}-{system.map.name}")
         system.model.cpu()  # so that each process can move it to its own device
-        how = self.prepared.front_end.frame_rate, self.setup.decoder, self.setup.trainer
+        how = self.prepared.front_end.frame_rate, self.decoder, self.setup.trainer
         results = list(zip(test, processes.everywhere(_recognise, system, frames, *how), strict=True))
         retries = {u: found[0].retries for u, found in results if isinstance(found, list) and found[0].retries}
         self.records.problems("searched again", [(u.id, u.side, "no sentence ended within the beam") for u in retries])
@@ -171,7 +164,7 @@ class Steps:
             self.writer.write_table(f"confusions/{name}-{unit}.csv", Confusion.of(alignment).rows())
         if system.map.groups_phonemes:
             self.writer.write_table(f"maps/{file_name(system.map.name)}.csv", system.map.rows())
-        system.save(self.writer.folder / "models" / name)
+        system.save(self.writer.folder / model_of({"name": name}))
         return {
             "name": name,
             "system": model,

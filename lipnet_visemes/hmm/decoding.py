@@ -157,7 +157,7 @@ def decode_words(
     weights: Sequence[Weights] = (Weights(),),
     beam: float | None = None,
 ) -> Ragged:
-    """As `decode`, but only the word numbers, which is far faster for many paths. An utterance over the limit has none."""
+    """As `decode`, but only the word numbers, which is far faster. An utterance over the limit has none."""
     features = [x[:0] if kernels.too_long(len(x), graph.nodes[0]) else x for x in features]
     batches = (Batch.of(features[span], graph) for span in runs(model, features, len(weights)))
     return Ragged.join(_tokens(model, batch, graph.word, weights, beam) for batch in batches)

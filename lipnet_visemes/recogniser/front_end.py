@@ -27,6 +27,8 @@ def _resolve(settings: FeatureSettings, recording: Recording) -> FeatureSettings
     natural = "stored" if isinstance(clip, Features) else "pca" if clip.landmarks is None else "aam"
     if settings.kind != "auto" and (settings.kind == "stored") != (natural == "stored"):
         raise InputError(f"features={settings.kind} does not suit this corpus, which holds {recording.form}")
+    if settings.width and natural != "stored":
+        raise InputError(f"features.width cuts stored features, and this corpus holds {recording.form}")
     return replace(settings, kind=natural) if settings.kind == "auto" else settings
 
 

@@ -16,7 +16,7 @@ from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.system import Sentence, System, Word
 from lipnet_visemes.store.cache import Cache
-from lipnet_visemes.store.run import FRONT_END, Run
+from lipnet_visemes.store.run import Run, front_end_of, model_of
 
 NEW_SPEAKER = "new"
 
@@ -68,16 +68,20 @@ class Recogniser:
     ) -> "Recogniser":
         """Load the system that did best on validation data, among those with this name, model or map if given."""
         run, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
-        best = run.best_system(system)
-        front_end, speakers = FrontEnd.load(run.folder / FRONT_END, place), run.about["train_speakers"]
+        best = run.best_system(system, speaker)
+        front_end, speakers = FrontEnd.load(run.folder / front_end_of(best), place), run.about["train_speakers"]
         choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
         if speaker is None and len(front_end.zscores) > 1:
             raise InputError(f"{folder} has z-scores for several speakers, so name one with --speaker: {choices}")
         if speaker not in (None, NEW_SPEAKER, *speakers):
             raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
-        opener = Opener(Cache(cache), run.about["tracker"], place)
+        opener = Opener(Cache(cache), run.about["tracker"], place, front_end.settings.width)
         return cls(
-            front_end, System.load(run.folder / "models" / best["name"], place), opener, speaker or speakers[0], decoder
+            front_end,
+            System.load(run.folder / model_of(best), place),
+            opener,
+            speaker or best.get("speaker", speakers[0]),
+            decoder,
         )
 
     def frames(self, paths: Sequence[str | Path]) -> list[Frames]:

@@ -87,9 +87,11 @@ def _filmed(path: Path, key: str, track: Track) -> Recording:
 
 
 class Opener:
-    def __init__(self, cache: Cache, tracker: str = "face_mesh", device: torch.device = devices.CPU) -> None:
+    def __init__(
+        self, cache: Cache, tracker: str = "face_mesh", device: torch.device = devices.CPU, width: int | None = None
+    ) -> None:
         check_choice("tracker", tracker, TRACKERS)
-        self.cache, self.tracker, self.device = cache, tracker, device
+        self.cache, self.tracker, self.device, self.width = cache, tracker, device, width
 
     @cached_property
     def _track(self) -> "FaceMeshTracker":
@@ -101,6 +103,8 @@ class Opener:
         """A recording, the reason that there is none, or the path and cache key of a video still to be tracked."""
         try:
             clip = load()
+            if isinstance(clip, Features) and self.width:
+                clip = Features(clip.values[:, : self.width], clip.frame_rate)
             if not isinstance(clip, Video):
                 return _stored(clip, load)  # type: ignore[arg-type]
             key = digest(self.tracker, clip.path)

@@ -23,6 +23,7 @@ class FeatureSettings:
     frame_rate: float = 50  # slower data is upsampled to this
     deltas: int = 2
     delta_window: int = 3
+    width: int | None = None  # stored features are cut to their first so many
 
     def __post_init__(self) -> None:
         check_choice("features.kind", self.kind, KINDS)
@@ -33,6 +34,8 @@ class FeatureSettings:
             is_share = isinstance(size, float) and 0 < size < 1 and (name, self.kind) != ("coefficients", "dct")
             if not is_share:
                 check_number(f"features.{name}, unless it is a share below 1,", size, 1, 2000, whole=True)
+        if self.width is not None:
+            check_number("features.width", self.width, 1, 1e6, whole=True)
         check_number("features.frame_rate", self.frame_rate, 1, 1000)
         check_number("features.deltas", self.deltas, 0, 4, whole=True)
         check_number("features.delta_window", self.delta_window, 1, 50, whole=True)

@@ -11,7 +11,7 @@ from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.vision.aam import Aam
 
 _MODES, _DEVIATIONS = 3, (-3, 0, 3)
-_MOST_LABELS = 60
+_MOST_LABELS, _MOST_ROWS = 60, 150
 
 
 def aam_modes(aam: Aam) -> Figure:
@@ -78,4 +78,22 @@ def confusion_matrix(confusion: Confusion, groups: Sequence[Sequence[str]] = ())
     ax.xaxis.tick_top()
     ax.xaxis.set_label_position("top")
     ax.set(xlabel="Recognised", ylabel="Spoken")
+    return figure
+
+
+def word_errors(labels: Sequence[str], errors: Sequence[Sequence[float]]) -> Figure:
+    """Each system's validation and test error."""
+    labels, errors = (
+        [label if len(label) < 70 else f"…{label[-68:]}" for label in labels[:_MOST_ROWS]],
+        errors[:_MOST_ROWS],
+    )
+    figure = Figure(figsize=(9, 1.1 + 0.2 * len(labels)), layout="constrained")
+    ax = figure.subplots()
+    for values, name, marker in zip(np.transpose(errors), ("Validation", "Test"), "ox", strict=True):
+        ax.plot(values, range(len(labels)), marker, label=name, markersize=5)
+    ax.set_yticks(range(len(labels)), labels, size=8)
+    ax.set(xlabel="Word error, %", ylim=(len(labels) - 0.5, -0.5))
+    ax.grid(axis="y", color="0.92")
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

@@ -1,12 +1,17 @@
 """A run's scores, pooled for people to read."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import rich.box
+import rich.table
 from rich.console import Console
-from rich.table import Table
 
+from lipnet_visemes.report.tables import Number, Table
 from lipnet_visemes.scoring.alignment import Counts
 from lipnet_visemes.store.run import Run
+from lipnet_visemes.visemes.controls import MERGED
 
 UNITS = ("word", "phoneme", "viseme")
 
@@ -35,14 +40,50 @@ def corpus_title(run: Run) -> str:
     return run.about["corpus"] + " (synthetic data)" * run.about["synthetic"]
 
 
-def print_results(run: Run) -> None:
-    table = Table("Map", "Protocol", title=f"Test results on {corpus_title(run)}, in percent")
-    for heading in "Units", "Words", "Word\nerror", "Word\ncorrect", "Phoneme\naccuracy", "Viseme\naccuracy":
-        table.add_column(heading, justify="right")
-    for system, protocol, _, counts in pooled(run):
-        word, phoneme, viseme = (counts[unit] for unit in UNITS)
-        scores = (f"{x:.1f}" for x in (100 - word.accuracy, word.correctness, phoneme.accuracy, viseme.accuracy))
-        table.add_row(system["map"], protocol, str(system["units"]), str(word.N), *scores)
+def word_errors(run: Run, table: str, *columns: str) -> dict[tuple[str, ...], tuple[float, int]]:
+    """The word error and the number of words, pooled over the rows that agree in these columns."""
+    sums: dict[tuple[str, ...], np.ndarray] = {}
+    for row in run.table(table, "unit", *columns):
+        if row["unit"] == "word":
+            key = tuple(row[column] for column in columns)
+            sums[key] = sums.get(key, 0) + np.array([int(row[name]) for name in "hdsi"])
+    return {key: (100 - Counts(*own).accuracy, int(Counts(*own).N)) for key, own in sums.items()}
+
+
+def print_table(title: str, table: Table, folder: Path) -> None:
+    shown = rich.table.Table(title=title, box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading, numeric in zip(table.header, table.numeric, strict=True):
+        shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*map(str, row))
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(table)
-    console.print(f"Report: {run.folder / 'report.html'}", soft_wrap=True)
+    console.print(shown)
+    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+
+
+def print_results(run: Run) -> None:
+    if "study" in run.about:
+        header = ["Protocol", "Map", "Words", "Word error"]
+        errors = word_errors(run, "results.csv", "protocol", "map")
+        rows = [
+            [*key, words, Number(error)]
+            for key, (error, words) in errors.items()
+            if not key[1].startswith(f"{MERGED}-")
+        ]
+    else:
+        header = [
+            "Map",
+            "Protocol",
+            "Units",
+            "Words",
+            "Word\nerror",
+            "Word\ncorrect",
+            "Phoneme\naccuracy",
+            "Viseme\naccuracy",
+        ]
+        rows = []
+        for system, protocol, _, counts in pooled(run):
+            word, phoneme, viseme = (counts[unit] for unit in UNITS)
+            scores = map(Number, (100 - word.accuracy, word.correctness, phoneme.accuracy, viseme.accuracy))
+            rows.append([system["map"], protocol, system["units"], word.N, *scores])
+    print_table(f"Test results on {corpus_title(run)}, in percent", Table(header, rows), run.folder)

@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,25 @@ from typing import Any
 from lipnet_visemes import __version__
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
+from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
 
 FORMAT = 2
 ABOUT = "run.json"
-FRONT_END = "models/front_end"
 
 
 def file_name(text: str) -> str:
     """A user's name for something, made safe as part of a file's."""
     return re.sub(r"[^\w-]", "_", text)[:80]
+
+
+def model_of(system: Mapping[str, Any]) -> Path:
+    """Where one of a run's `systems` is saved. One that has a `speaker` is that speaker's alone."""
+    return Path("models", file_name(system.get("speaker", "")), system["name"])
+
+
+def front_end_of(system: Mapping[str, Any]) -> Path:
+    return model_of(system).with_name("front_end")
 
 
 class Run:
@@ -37,9 +46,15 @@ class Run:
         if self.about["format"] > FORMAT:
             raise InputError(f"{folder}: has format {self.about['format']}, newer than {FORMAT}; upgrade to open it")
 
-    def best_system(self, name: str | None = None) -> dict[str, Any]:
+    def best_system(self, name: str | None = None, speaker: str | None = None) -> dict[str, Any]:
         """The system that did best on validation data, among those with this name, model or map if one is given."""
         systems = self.about["systems"]
+        speakers = list(dict.fromkeys(entry["speaker"] for entry in systems if "speaker" in entry))
+        if speakers and speaker not in speakers:
+            raise InputError(
+                f"{self.folder} has models for each speaker, so name one with --speaker: {listing(speakers, 50)}"
+            )
+        systems = [entry for entry in systems if entry.get("speaker", speaker) == speaker]
         named = [entry for entry in systems if name in (None, entry["name"], entry["system"], entry["map"])]
         if not named:
             raise InputError(f"{self.folder} has no system {name!r}; it has {listing(s['name'] for s in systems)}")
@@ -59,6 +74,8 @@ class RunWriter:
         self.check_free()
         self.folder = out.resolve().with_name(f".{out.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
         self.folder.mkdir(parents=True)
+        self.unfinished = Cache(out.resolve().with_name(f".{out.resolve().name}.resume"))
+        """Work that outlives a killed or partly failed run, until one finishes whole."""
 
     def __enter__(self) -> "RunWriter":
         return self
@@ -93,6 +110,11 @@ class RunWriter:
     def publish(self) -> None:
         """Move the run into place. A repeat of the same run replaces its own files, and leaves any others."""
         self.write_summary()
+        self._move()
+        if not self.about.get("failures"):
+            shutil.rmtree(self.unfinished.folder, ignore_errors=True)
+
+    def _move(self) -> None:
         try:
             self.folder.rename(self.out.resolve())
         except OSError:

@@ -12,7 +12,7 @@ from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lipnet_visemes import devices, progress
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.training.base import Training
 
 _QUIET = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "devices": 1}
@@ -67,7 +67,7 @@ def fit(module: Training, callbacks: Sequence[Callback] = (), options: Mapping[s
     options = dict(options or {})
     options["max_epochs"] = passes = options.get("max_epochs") or module.passes
     options["precision"] = options.get("precision") or module.usual_precision(device_of(options))
-    title = f"Training {', '.join(own.name for own in module.maps)}"
+    title = f"Training {listing((own.name for own in module.maps), 3)}"
     with progress.bar(title, passes, options.get("enable_progress_bar", True)) as advance, warnings.catch_warnings():
         warnings.filterwarnings("ignore", f".*({_HARMLESS})")
         try:

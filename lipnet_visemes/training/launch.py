@@ -49,6 +49,7 @@ def launch(options: Mapping[str, Any], job: Callable[[], Result]) -> Result | No
 def _child(
     local_rank: int, environment: dict[str, str], options: Mapping[str, Any], job: Callable[[], Any], outcomes: Any
 ) -> None:
+    threads.end_with_parent()
     os.environ.update(environment, LOCAL_RANK=str(local_rank))
     try:
         result = _join(options, job)

@@ -1,6 +1,7 @@
 """The two ways to train the HMM, as LightningModules."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,16 +70,28 @@ class HmmTraining(Training):
         self.statistics = sums
         self.record(self._mixtures, sums.log_likelihood, sums.frames)
 
+    def models(self, slots: Sequence[int]) -> HMM:
+        return self.hmm.select(slots).to(self.trainer.strategy.root_device)
+
     def model(self, map_number: int, train: list[int]) -> HMM:
-        return self.hmm.select([self.slot(map_number, train)]).to(self.trainer.strategy.root_device)
+        return self.models([self.slot(map_number, train)])
+
+    @cached_property
+    def _examples(self) -> list[list[float]]:
+        assert self.statistics is not None
+        return estimation.examples(self.hmm, self.statistics).tolist()
+
+    def starved(self, slot: int) -> dict[str, float]:
+        """Once trained, the phones that one model saw too seldom, and how often it saw them."""
+        seen = zip(self.hmm.topology.phones, self._examples[slot], strict=True)
+        return {phone: count for phone, count in seen if count < max(self.min_examples, 0.5)}
 
     def notes(self, map_number: int) -> list[str]:
-        assert self.statistics is not None
-        counts = estimation.examples(self.hmm, self.statistics)[self.slot(map_number, self.data.final)].tolist()
-        seen = zip(self.hmm.topology.phones, counts, strict=True)
-        starved = [f"{phone} (seen {count:.3g} times)" for phone, count in seen if count < max(self.min_examples, 0.5)]
-        name = self.maps[map_number].name
-        return [f"Starved of data with units {name}, so left untrained: {listing(starved, 50)}."] if starved else []
+        starved = self.starved(self.slot(map_number, self.data.final))
+        names = listing((f"{phone} (seen {count:.3g} times)" for phone, count in starved.items()), 50)
+        return (
+            [f"Starved of data with units {self.maps[map_number].name}, so left untrained: {names}."] if starved else []
+        )
 
 
 class BaumWelch(HmmTraining):

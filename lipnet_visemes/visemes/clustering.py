@@ -32,7 +32,7 @@ def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0, rela
     that). The largest clique is removed until none is left; ties go to more confusions, and then to the names.
 
     With `min_rate`, a link also needs the pair's confusions to be that share of the pair's occurrences. If
-    `relaxed`, a phoneme left on its own then joins the viseme that it was most confused with, given a link to any member.
+    `relaxed`, a phoneme left on its own then joins its most confused viseme, given a link to any member.
     """
     labels = confusion.labels
     between = confusion.matrix + confusion.matrix.T

@@ -1,0 +1,7 @@
+# @package _global_
+# The kinds of features, for a corpus of faces or of mouths with landmarks.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      features: aam,shape,appearance,combined,pca,dct

@@ -1,0 +1,46 @@
+"""Cross-validation folds that mean the same for every speaker."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from lipnet_visemes.corpora.corpus import Utterance, natural
+from lipnet_visemes.corpora.splits import by_speaker
+
+
+def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> dict[str, int]:
+    """Each id's fold.
+
+    A sentence is in one fold for all who read it, so no model is tested on a text that it or its bigram has seen.
+    Where speakers instead repeat a few words or phrases, fold n holds the nth repetitions, in as many folds.
+    """
+    said = Counter((u.speaker, u.words) for u in utterances)
+    if 2 * len(said) <= len(utterances):
+        return _by_repetition(utterances, folds, said)
+    speakers = {speaker: n for n, speaker in enumerate(by_speaker(utterances))}
+    readers: dict[tuple[str, ...], list[int]] = {}
+    for utterance in utterances:
+        readers.setdefault(utterance.words, []).append(speakers[utterance.speaker])
+
+    def turn(words: tuple[str, ...]) -> tuple[int, bytes]:
+        return -len(readers[words]), hashlib.sha256(f"{seed} study {' '.join(words)}".encode()).digest()
+
+    sizes, fold_of = np.zeros((len(speakers), folds), int), {}
+    for words in sorted(readers, key=turn):
+        fold_of[words] = int(sizes[readers[words]].sum(0).argmin())
+        np.add.at(sizes[:, fold_of[words]], readers[words], 1)
+    return {u.id: fold_of[u.words] for u in utterances}
+
+
+def _by_repetition(
+    utterances: Sequence[Utterance], folds: int, said: Counter[tuple[str, tuple[str, ...]]]
+) -> dict[str, int]:
+    most = {speaker: max(said[speaker, u.words] for u in own) for speaker, own in by_speaker(utterances).items()}
+    folds, fold_of = min(folds, *most.values()), {}
+    seen: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    for utterance in sorted(utterances, key=lambda u: natural(u.id)):
+        fold_of[utterance.id] = seen[utterance.speaker, utterance.words] % folds
+        seen[utterance.speaker, utterance.words] += 1
+    return fold_of

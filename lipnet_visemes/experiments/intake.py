@@ -1,0 +1,84 @@
+"""What every experiment does with its utterances before any training: look their words up, open and screen them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lipnet_visemes.corpora.corpus import Utterance
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.experiments.records import Records
+from lipnet_visemes.experiments.screening import Screen
+from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.language.language import Language
+from lipnet_visemes.language.lexicon import load_lexicon
+from lipnet_visemes.language.phones import SILENCES
+from lipnet_visemes.recogniser.recordings import Opener, Recording
+from lipnet_visemes.store.cache import digest
+from lipnet_visemes.training.fit import device_of
+
+
+class Intake:
+    def __init__(
+        self, setup: Setup, records: Records, utterances: Sequence[Utterance], notes: Sequence[str] = ()
+    ) -> None:
+        self.setup, self.records, self.device = setup, records, device_of(setup.trainer)
+        self.utterances = [replace(u, words=tuple(w for w in u.words if w not in SILENCES)) for u in utterances]
+        self.given = setup.language.given_bigram()
+        allowed = self.given.words if self.given else []
+        words = {word for u in self.utterances for word in u.words}.union(allowed)
+        self.lexicon = load_lexicon(words, setup.language.lexicon_path, setup.corpus.pronunciations)
+        if self.given and not any(word in self.lexicon for word in allowed):
+            raise InputError(f"{setup.language.arpa}: none of its words is in the lexicon")
+        for note in *setup.corpus.notes, *notes:
+            records.note(note)
+        if unknown := [word for word in allowed if word not in self.lexicon and word != "<unk>"]:
+            records.note(
+                f"The lexicon lacks these words of the ARPA file, so they are never output: {listing(unknown)}."
+            )
+        self.compiler = self.language(self.utterances).compiler
+        opener = Opener(setup.cache, setup.tracker, self.device, setup.features.width)
+        self.screen = Screen(opener, self.compiler, setup.features)
+
+    def language(self, utterances: Sequence[Utterance]) -> Language:
+        sentences, setup = [u.words for u in utterances], self.setup
+        return Language(self.lexicon, sentences, setup.model.states, setup.language.grammar, self.given)
+
+    def inputs(self, utterances: Sequence[Utterance]) -> tuple[list[Recording], list[str]]:
+        return self.screen.recordings(utterances), [u.speaker for u in utterances]
+
+    def skipped(self) -> list[tuple[str, str | None, InputError]]:
+        return [(u.id, u.side, self.screen.causes[u.id]) for u in self.utterances if u.id in self.screen.causes]
+
+    def too_few(self, problem: str) -> InputError:
+        return InputError(problem + "".join(f"\n  {name}: {cause}" for name, _, cause in self.skipped()[:5]))
+
+    def check_vocabulary(self, language: Language, tested: Sequence[Utterance]) -> None:
+        vocabulary = set(self.given.words if self.given else language.lexicon)
+        if beyond := [word for u in tested for word in u.words if word not in vocabulary]:
+            self.records.note(
+                f"The grammar cannot output {len(beyond)} of the test words: {listing(sorted(set(beyond)))}."
+            )
+
+    def identify(self, utterances: Sequence[Utterance]) -> None:
+        """Count the bridged frames, and tell the run folder which data this is."""
+        about, opened = self.records.writer.about, self.screen.open(utterances)
+        recordings = [(u, item) for u, item in zip(utterances, opened, strict=True) if isinstance(item, Recording)]
+        self.records.problems("bridged", [(u.id, u.side, r.gaps) for u, r in recordings if r.faceless])
+        about["bridged_frames"] = sum(recording.faceless for _, recording in recordings)
+        maps = [own.visemes for own in [*self.setup.units, self.setup.evaluation.score_map] if own]
+        content = [(u.id, u.speaker, u.words, u.side) for u in utterances], [r.digest for _, r in recordings]
+        about["data"] = digest(content, self.lexicon, self.given, maps)
+        self.records.writer.check_free()
+
+    def describe(self, language: Language, decoder: str) -> None:
+        """What every run says of itself."""
+        setup = self.setup
+        self.records.writer.about |= {
+            "corpus": setup.corpus.name,
+            "synthetic": setup.corpus.synthetic,
+            "grammar": "isolated" if language.isolated else "bigram",
+            "vocabulary": len(language.lexicon),
+            "decoder": decoder,
+            "beam": setup.beam,
+            "tracker": setup.tracker,
+            "score_map": setup.evaluation.score_map.name,
+        }

@@ -1,0 +1,1 @@
+"""Bear and Harvey's study of whose visemes suit whom."""

@@ -1,0 +1,111 @@
+"""The study's speakers: their usable utterances, their folds, and a front end for each."""
+
+import threading
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lipnet_visemes import progress
+from lipnet_visemes.corpora.corpus import TRAIN, Utterance
+from lipnet_visemes.corpora.shared_folds import shared_folds
+from lipnet_visemes.corpora.splits import by_speaker
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.experiments.intake import Intake
+from lipnet_visemes.experiments.records import Records
+from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.store.run import file_name
+from lipnet_visemes.store.study import DSD_AND_DATA, EVERYONE, all_but
+from lipnet_visemes.training.data import Example
+
+
+class Speech(NamedTuple):
+    """Utterances in one speaker's feature space."""
+
+    examples: list[Example]
+    folds: np.ndarray
+
+    def within(self, *folds: int) -> list[int]:
+        return np.flatnonzero(np.isin(self.folds, folds)).tolist()
+
+    def without(self, *folds: int) -> list[int]:
+        return np.flatnonzero(~np.isin(self.folds, folds)).tolist()
+
+
+class Panel:
+    """A front end uses no labels, and is fitted on all of its speaker's utterances."""
+
+    def __init__(self, setup: Setup, records: Records) -> None:
+        self.setup, self._lock = setup, threading.Lock()
+        with records.writer.stage("corpus"):
+            if setup.split.test or setup.split.test_speakers:
+                raise InputError(
+                    "the study cross-validates on all utterances; drop corpus.test and corpus.test_speakers"
+                )
+            self.intake = Intake(setup, records, [replace(u, side=TRAIN) for u in setup.split.chosen(setup.corpus)])
+            self._check_names(list(by_speaker(self.intake.utterances)))
+        with records.writer.stage("front_end"):
+            self.utterances = self._usable()
+            records.problems("skipped", self.intake.skipped())
+            everything = [u for own in self.utterances.values() for u in own]
+            self.fold_of = shared_folds(everything, setup.study.folds, setup.seed)
+            self.folds = self._count_folds()
+            self.intake.identify(everything)
+            self.front_ends = {
+                speaker: self._fit(own)
+                for speaker, own in progress.track(self.utterances.items(), "Fitting front ends", len(self.utterances))
+            }
+        self.language = self.intake.language(everything)
+        self.intake.check_vocabulary(self.language, everything)
+
+    def _check_names(self, speakers: list[str]) -> None:
+        if len(speakers) < 2:
+            raise InputError(f"the study compares speakers, and there is only {listing(speakers)}")
+        names = Counter(file_name(name).casefold() for name in [EVERYONE, *speakers, *map(all_but, speakers)])
+        if clashes := [name for name in speakers if names[file_name(name).casefold()] > 1]:
+            raise InputError(
+                f"rename the speaker {listing(clashes)}: the study's maps and files could not be told apart"
+            )
+
+    def _usable(self) -> dict[str, list[Utterance]]:
+        screen, setup = self.intake.screen, self.setup
+        kept = setup.split.sample(self.intake.utterances, screen.usable, setup.seed)
+        kept = screen.without_copies([u for u, fine in zip(kept, screen.usable(kept), strict=True) if fine])
+        groups = {speaker: list[Utterance]() for speaker in by_speaker(self.intake.utterances)} | by_speaker(kept)
+        usable = {speaker: screen.trainable(own) for speaker, own in groups.items()}
+        if empty := [speaker for speaker, own in usable.items() if not own]:
+            raise self.intake.too_few(f"{listing(empty)} has no usable utterance; see corpus.speakers")
+        if DSD_AND_DATA in setup.study.protocols:
+            screen.one_form([u for own in usable.values() for u in own], f"leave {DSD_AND_DATA} out of study.protocols")
+        return usable
+
+    def _count_folds(self) -> int:
+        study, used = (
+            self.setup.study,
+            {name: {self.fold_of[u.id] for u in own} for name, own in self.utterances.items()},
+        )
+        folds = max(max(map(max, used.values())) + 1, study.fewest_folds)
+        if short := [f"{name} fills {len(own)}" for name, own in used.items() if len(own) < folds]:
+            advice = "lower study.folds, use study.maps=pooled, which needs only two, or see corpus.speakers"
+            raise self.intake.too_few(
+                f"each speaker needs utterances in all {folds} folds, but {listing(short)}; {advice}"
+            )
+        return folds
+
+    def _fit(self, utterances: list[Utterance]) -> FrontEnd:
+        with progress.hidden():
+            return FrontEnd.fit(
+                self.setup.features, *self.intake.inputs(utterances), self.setup.cache, self.intake.device
+            )[0]
+
+    def others(self, speaker: str) -> list[Utterance]:
+        return [u for name, own in self.utterances.items() if name != speaker for u in own]
+
+    def speech(self, speaker: str, utterances: list[Utterance]) -> Speech:
+        """Anyone's utterances through one speaker's front end. They are encoded when wanted, and not kept."""
+        with self._lock, progress.hidden(), self.intake.records.writer.stage("front_end"):
+            frames = self.front_ends[speaker](*self.intake.inputs(utterances), self.setup.cache)
+        examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(utterances, frames, strict=True)]
+        return Speech(examples, np.array([self.fold_of[u.id] for u in utterances], int))

@@ -1,0 +1,37 @@
+"""What the study covers, and where its jobs run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
+from lipnet_visemes.store.study import PROTOCOLS, SSD
+
+
+@dataclass
+class Study:
+    folds: int = 10
+    maps: str = "nested"  # or `pooled`, as in the paper, whose maps have seen the folds that they are tested on
+    protocols: Sequence[str] = PROTOCOLS
+    variants: bool = False  # of the clustering rule
+    variant_rate: float = 0.03  # the minimum confusion rate of one of those
+    size_curve: bool = False
+    slurm: Mapping[str, Any] | None = None  # Submitit's parameters, to run the jobs on a cluster
+
+    def __post_init__(self) -> None:
+        check_choice("study.maps", self.maps, ("nested", "pooled"))
+        check_number(f"study.folds, for {self.maps} maps,", self.folds, self.fewest_folds, 30, whole=True)
+        self.protocols = as_list(self.protocols)
+        for protocol in self.protocols:
+            check_choice("each of study.protocols", protocol, PROTOCOLS)
+        if SSD not in self.protocols:
+            raise InputError(f"study.protocols must hold {SSD}, which the others are compared with")
+        check_switch("study.variants", self.variants)
+        check_switch("study.size_curve", self.size_curve)
+        check_number("study.variant_rate", self.variant_rate, 0, 1)
+        if not isinstance(self.slurm, Mapping | None):
+            raise InputError("study.slurm takes Submitit's parameters, such as '+study.slurm={partition:gpu,time:60}'")
+
+    @property
+    def fewest_folds(self) -> int:
+        return 3 if self.maps == "nested" else 2

@@ -1,0 +1,54 @@
+"""A table that goes into a page, a CSV file and a LaTeX file alike."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lipnet_visemes.formats.latex import tabular
+from lipnet_visemes.formats.tables import format_rows
+from lipnet_visemes.store.files import write_atomically
+
+
+class Number(NamedTuple):
+    value: float
+    form: str = ".1f"
+    error: float | None = None  # its standard error, which a CSV gives a column of its own
+    shade: float = 0.0  # from -1 to 1, for the page
+
+    def __str__(self) -> str:
+        if math.isnan(self.value):
+            return ""
+        text = format(self.value, self.form) if self.value or "+" not in self.form else "0"
+        return text if self.error is None else f"{text} ± {self.error:{self.form.lstrip('+')}}"
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]  # of text, whole numbers and `Number`s
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [any(not isinstance(row[n], str) for row in self.rows) for n in range(len(self.header))]
+
+    def _plain(self) -> list[list[object]]:
+        paired = [any(getattr(row[n], "error", None) is not None for row in self.rows) for n in range(len(self.header))]
+
+        def cells(cell: Any, with_error: bool) -> list[object]:
+            values = [cell.value, cell.error] if isinstance(cell, Number) else [cell, None]
+            return [
+                "" if x is None or x != x else float(f"{x:.6g}") if isinstance(x, float) else x
+                for x in values[: 1 + with_error]
+            ]
+
+        header = [
+            text for name, pair in zip(self.header, paired, strict=True) for text in [name, f"{name} s.e."][: 1 + pair]
+        ]
+        return [[*header], *([x for own in map(cells, row, paired) for x in own] for row in self.rows)]
+
+    def save(self, stem: Path) -> None:
+        write_atomically(stem.with_suffix(".csv"), format_rows(self._plain()).encode())
+        text = [self.header, *([str(cell) for cell in row] for row in self.rows)]
+        write_atomically(stem.with_suffix(".tex"), tabular(text, self.numeric).encode())
