@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from builders import Toy
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as it is imported
@@ -42,3 +43,8 @@ def train(tmp_path_factory):
         return run(config)
 
     return train
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return Toy(tmp_path)

@@ -20,7 +20,17 @@ def test_the_hmm_example_runs(capsys):
 
 
 @pytest.mark.parametrize(
-    "key", ["features", "language", "validation", "model", "training", "callbacks.clustering", "callbacks.evaluation"]
+    "key",
+    [
+        "features",
+        "language",
+        "validation",
+        "study",
+        "model",
+        "training",
+        "callbacks.clustering",
+        "callbacks.evaluation",
+    ],
 )
 def test_the_config_and_the_python_api_have_the_same_defaults(key):
     with initialize_config_dir(str(CONF), version_base="1.3"):

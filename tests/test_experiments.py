@@ -1,53 +1,13 @@
 """Whole runs on a small manifest of stored features."""
 
-import json
-
 import numpy as np
 import pytest
-from builders import table, word_error
+from builders import Toy, about, table, word_error
 from safetensors.numpy import load_file
 
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.cli.train import CONF
 from lipnet_visemes.errors import InputError
-
-WORDS = {"bee": "b iy", "pea": "p iy", "far": "f aa r", "two": "t uw", "moo": "m uw"}
-PLACES = {phone: 3 * np.eye(10)[n] for n, phone in enumerate(["sil", "b", "p", "m", "iy", "f", "aa", "r", "t", "uw"])}
-PLACES["p"] = PLACES["b"]
-
-
-class Toy:
-    """Three speakers say 20 sentences each. The last five of each are the test set."""
-
-    def __init__(self, folder, lengths=(2, 4)):
-        self.folder, self.rows = folder, {}
-        rng = np.random.default_rng(0)
-        for speaker in "ann", "bob", "cy":
-            for n in range(20):
-                words = rng.choice(list(WORDS), rng.integers(*lengths))
-                phones = ["sil", *" ".join(WORDS[word] for word in words).split(), "sil"]
-                frames = np.array([PLACES[phone] for phone in phones]).repeat(4, axis=0)
-                noisy = frames + rng.normal(0, 0.4, frames.shape)
-                self.put(f"{speaker}_{n}", noisy, " ".join(words), "train" if n < 15 else "test")
-
-    def put(self, name, values, text=None, split=None):
-        if values is not None:
-            np.save(self.folder / f"{name}.npy", values)
-        if text is not None:
-            self.rows[name] = f"{name},{name.split('_')[0]},{text},{name}.npy,{split}\n"
-
-    def overrides(self):
-        (self.folder / "manifest.csv").write_text("id,speaker,text,path,split\n" + "".join(self.rows.values()))
-        return "corpus=manifest", f"corpus.root={self.folder}", "model.mixtures=2", "model.passes=[6,3]"
-
-
-@pytest.fixture
-def toy(tmp_path):
-    return Toy(tmp_path)
-
-
-def about(run):
-    return json.loads((run / "run.json").read_text())
 
 
 def learned(run):

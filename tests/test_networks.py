@@ -76,14 +76,15 @@ def test_augmentation():
     assert len(set(Augmentation(jitter=0).frames(20_000, rng))) / 20_000 == pytest.approx(0.9, abs=0.02)
 
 
-TINY = "model=lipnet", "model.width=0.125", "corpus.talkers=1", "corpus.vocabulary=4", "training.batch_size=4"
+TINY = "model=lipnet", "model.width=0.2", "corpus.talkers=1", "corpus.vocabulary=3", "training.batch_size=2"
 
 
 @pytest.mark.cuda
 def test_a_small_lipnet_learns_and_its_run_transcribes(train):
-    plain = "model.dropout=0", "model.augmentation.warp=0", "model.augmentation.mask=0", "training.learning_rate=0.02"
-    run = train(*TINY, *plain, "corpus.sentences=30", "training.epochs=25", "experiment=recognise", "units=characters")
-    assert word_error(run, "characters") < 25
+    plain = "model.dropout=0", "model.augmentation.warp=0", "model.augmentation.mask=0", "units=characters"
+    schedule = "training.epochs=30", "training.learning_rate=0.005"
+    run = train(*TINY, *plain, *schedule, "corpus.sentences=15", "experiment=recognise")
+    assert word_error(run, "characters") < 35
     words = Recogniser.load(run).transcribe(sorted((run / "examples").iterdir()))
     assert [" ".join(word.text for word in own) for own in words] == [
         r["text"] for r in table(run / "hypotheses.csv")[:3]

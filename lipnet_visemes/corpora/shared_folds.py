@@ -10,8 +10,8 @@ from lipnet_visemes.corpora.corpus import Utterance, natural
 from lipnet_visemes.corpora.splits import by_speaker
 
 
-def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> dict[str, int]:
-    """Each id's fold.
+def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> tuple[dict[str, int], int]:
+    """Each id's fold, and the number of folds.
 
     A sentence is in one fold for all who read it, so no model is tested on a text that it or its bigram has seen.
     Where speakers instead repeat a few words or phrases, fold n holds the nth repetitions, in as many folds.
@@ -31,16 +31,16 @@ def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> dict
     for words in sorted(readers, key=turn):
         fold_of[words] = int(sizes[readers[words]].sum(0).argmin())
         np.add.at(sizes[:, fold_of[words]], readers[words], 1)
-    return {u.id: fold_of[u.words] for u in utterances}
+    return {u.id: fold_of[u.words] for u in utterances}, folds
 
 
 def _by_repetition(
     utterances: Sequence[Utterance], folds: int, said: Counter[tuple[str, tuple[str, ...]]]
-) -> dict[str, int]:
+) -> tuple[dict[str, int], int]:
     most = {speaker: max(said[speaker, u.words] for u in own) for speaker, own in by_speaker(utterances).items()}
     folds, fold_of = min(folds, *most.values()), {}
     seen: Counter[tuple[str, tuple[str, ...]]] = Counter()
     for utterance in sorted(utterances, key=lambda u: natural(u.id)):
         fold_of[utterance.id] = seen[utterance.speaker, utterance.words] % folds
         seen[utterance.speaker, utterance.words] += 1
-    return fold_of
+    return fold_of, folds

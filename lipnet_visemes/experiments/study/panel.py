@@ -50,8 +50,10 @@ class Panel:
             self.utterances = self._usable()
             records.problems("skipped", self.intake.skipped())
             everything = [u for own in self.utterances.values() for u in own]
-            self.fold_of = shared_folds(everything, setup.study.folds, setup.seed)
-            self.folds = self._count_folds()
+            self.fold_of, self.folds = shared_folds(everything, setup.study.folds, setup.seed)
+            self._check_folds()
+            if self.folds < setup.study.folds:
+                records.note(f"There are {self.folds} folds, one for each repetition.")
             self.intake.identify(everything)
             self.front_ends = {
                 speaker: self._fit(own)
@@ -81,18 +83,14 @@ class Panel:
             screen.one_form([u for own in usable.values() for u in own], f"leave {DSD_AND_DATA} out of study.protocols")
         return usable
 
-    def _count_folds(self) -> int:
-        study, used = (
-            self.setup.study,
-            {name: {self.fold_of[u.id] for u in own} for name, own in self.utterances.items()},
-        )
-        folds = max(max(map(max, used.values())) + 1, study.fewest_folds)
-        if short := [f"{name} fills {len(own)}" for name, own in used.items() if len(own) < folds]:
-            advice = "lower study.folds, use study.maps=pooled, which needs only two, or see corpus.speakers"
+    def _check_folds(self) -> None:
+        folds = max(self.folds, self.setup.study.fewest_folds)
+        used = {name: len({self.fold_of[u.id] for u in own}) for name, own in self.utterances.items()}
+        if short := [f"{name} fills {count}" for name, count in used.items() if count < folds]:
+            advice = "lower study.folds" if folds > 3 else "study.maps=pooled needs only two"
             raise self.intake.too_few(
-                f"each speaker needs utterances in all {folds} folds, but {listing(short)}; {advice}"
+                f"each speaker must fill all {folds} folds, but {listing(short)}; {advice}, or see corpus.speakers"
             )
-        return folds
 
     def _fit(self, utterances: list[Utterance]) -> FrontEnd:
         with progress.hidden():

@@ -94,7 +94,7 @@ def _panels(found: Findings, protocol: str) -> Figure:
     for ax in axes[len(speakers) :]:
         ax.set_axis_off()
     figure.supxlabel(_CORRECTNESS, y=0.05 / height, size=9)
-    figure.supylabel("Speaker of the map" + " and of the training data" * (protocol == DSD_AND_DATA), x=0.005, size=9)
+    figure.supylabel("Whose models" if protocol == DSD_AND_DATA else "Whose map", x=0.005, size=9)
     return figure
 
 
