@@ -5,7 +5,7 @@ K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-k2 lint bench bench-vocabulary cuda
+.PHONY: run test test-k2 lint bench bench-vocabulary bench-study cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -20,7 +20,7 @@ test-k2: $(K2)/installed
 cuda: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m pytest -m cuda
-	$(BIN)/python benchmarks/gpu.py $(ARGS)
+	$(BIN)/python benchmarks/gpu.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -30,7 +30,8 @@ lint: .venv/installed
 
 bench: SCRIPT := cpu
 bench-vocabulary: SCRIPT := vocabulary
-bench bench-vocabulary: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
+bench-study: SCRIPT := study
+bench bench-vocabulary bench-study: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/$(SCRIPT).py $(ARGS)
 

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import study
 import torch
 from harness import command, median_seconds, save, shared_folder, train, word_error, workload
 from pomegranate.distributions import Normal
@@ -129,6 +130,8 @@ def main():
         for program, seconds in own.items():
             print(f"{job:<18}{program:<30}{1000 * seconds:11.3f} ms{seconds / own['ours']:9.2f}x")
     save("gpu", times)
+    if (shared / "data/grid-geometry").is_dir():
+        study.main()
 
 
 if __name__ == "__main__":

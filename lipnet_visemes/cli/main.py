@@ -41,7 +41,7 @@ def merge_reports(folders: Sequence[Path], out: Path) -> int:
     from lipnet_visemes.report.summary import print_table
 
     summary, failures = merge(folders, out)
-    print_table("Word errors, in percent", summary, out)
+    print_table("Word errors, in percent", summary.without("System", "Words"), out)
     for job, cause in failures.items():
         print(f"failed: {job}: {cause}", file=sys.stderr)
     return len(failures)

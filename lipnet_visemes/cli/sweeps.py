@@ -50,6 +50,7 @@ def _own_gpu(trainer: DictConfig, folder: Path) -> None:
 
 def job(config: DictConfig, run: Callable[[DictConfig, Path], Path | None]) -> float:
     """Returns the validation word error of the best system, for a sweeper to minimise. A failure stops no other job."""
+    from lipnet_visemes import processes
     from lipnet_visemes.report.summary import word_errors
     from lipnet_visemes.store.cache import digest
     from lipnet_visemes.store.run import Run
@@ -67,14 +68,13 @@ def job(config: DictConfig, run: Callable[[DictConfig, Path], Path | None]) -> f
     except Exception as error:
         plain = isinstance(error, InputError | OSError)
         print(f"error: {overrides}: {error}" if plain else traceback.format_exc(), file=sys.stderr)
-        SweepJob(overrides, None, str(error) if plain else repr(error)).save(records, name)
+        if processes.rank() == 0:  # of a job that several processes share
+            SweepJob(overrides, None, str(error) if plain else repr(error)).save(records, name)
+        return math.inf
+    if folder is None:
         return math.inf
     SweepJob(overrides, folder, None).save(records, name)
-    return (
-        min((e for e, _ in word_errors(Run(folder), "validation.csv", "map").values()), default=math.inf)
-        if folder
-        else math.inf
-    )
+    return min((error for error, _ in word_errors(Run(folder), "validation.csv", "map").values()), default=math.inf)
 
 
 class MergedReport(Callback):

@@ -33,6 +33,13 @@ class Table:
     def numeric(self) -> list[bool]:
         return [any(not isinstance(row[n], str) for row in self.rows) for n in range(len(self.header))]
 
+    def without(self, *columns: str) -> "Table":
+        header, *rows = (
+            [x for x, name in zip(row, self.header, strict=True) if name not in columns]
+            for row in (self.header, *self.rows)
+        )
+        return Table(header, rows)
+
     def _plain(self) -> list[list[object]]:
         paired = [any(getattr(row[n], "error", None) is not None for row in self.rows) for n in range(len(self.header))]
 
