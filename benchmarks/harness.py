@@ -31,7 +31,7 @@ from lipnet_visemes.training.modules import BaumWelch
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 REPEATS = 5
 
 

@@ -79,10 +79,11 @@ class Kaldi:
         for job in self.jobs:
             kaldiio.save_ark(f"{name}{job}", {e.id: e.features for e in examples[job :: len(self.jobs)]})
 
-    def decode(self, name, scale, beam, most):
-        """One job a core. Returns the seconds, and each utterance's words by id."""
+    def decode(self, name, examples, scale, beam, most):
+        """One job a core. Returns the seconds, and each example's words."""
         options = f"--acoustic-scale={1 / scale} --beam={beam} --max-active={most}"
         jobs = (f"gmm-decode-faster {options} mdl HCLG ark:{name}{n} ark,t:hyp{n} & all+=($!); " for n in self.jobs)
         seconds = self.run("".join(jobs) + 'for job in "${all[@]}"; do wait $job; done')
         lines = (line.split() for n in self.jobs for line in Path(f"hyp{n}").read_text().splitlines())
-        return seconds, {name: [self.words[int(n)] for n in words] for name, *words in lines}
+        found = {key: [self.words[int(n)] for n in words] for key, *words in lines}
+        return seconds, [found.get(e.id, []) for e in examples]

@@ -17,7 +17,7 @@ PASSES = {5: 4, 2: 4, 1: 3}  # for each number of Gaussians a state
 
 
 def kaldi_frames_a_second(shared):
-    """Over the study's eleven passes, on all of one speaker's frames, so that starting its programs counts for little."""
+    """Over the study's eleven passes, on all of a speaker's frames, so that starting programs counts for little."""
     import kaldiio
 
     tool = runpy.run_path(str(shared / "tools/kaldi_baseline.py"))
@@ -41,9 +41,9 @@ def study(shared, out, speakers, utterances):
     models, rate = about["study"]["models"], about["study"]["frames_trained"] / timings["training"]
     work = timings["training"] + timings["decoding"]
     print(
-        f"{speakers} speakers of {utterances} utterances on {about['device']}: {seconds:.1f} s in all, {timings['training']:.1f} "
-        f"training, {timings['decoding']:.1f} decoding; {models:,} models, {1000 * work / models:.1f} ms each; "
-        f"{rate / 1e6:.2f} million frames a second."
+        f"{speakers} speakers of {utterances} utterances on {about['device']}: {seconds:.1f} s in all, "
+        f"{timings['training']:.1f} training, {timings['decoding']:.1f} decoding; {models:,} models, "
+        f"{1000 * work / models:.1f} ms each; {rate / 1e6:.2f} million frames a second."
     )
     return {"seconds": seconds, "models": models, "frames_a_second": rate} | timings
 
@@ -63,7 +63,7 @@ def main():
                 rate = kaldi_frames_a_second(shared)
             figures["kaldi"] = {"frames_a_second": rate}
             print(
-                f"Kaldi: {rate / 1e6:.3f} million frames a second, so {figures['study']['frames_a_second'] / rate:.1f}x."
+                f"Kaldi: {rate / 1e6:.3f} million frames a second; {figures['study']['frames_a_second'] / rate:.1f}x."
             )
         for speakers in (6, 12, 24) * arguments.growth:
             figures[f"{speakers} speakers"] = study(shared, folder / f"{speakers}", speakers, 50)

@@ -1,6 +1,7 @@
 """Decode 1,000 words under a back-off bigram, beside Kaldi, and time graphs of up to 10,000. See docs/benchmarks.md."""
 
 import contextlib
+import gc
 import itertools
 import json
 import statistics
@@ -31,9 +32,9 @@ from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap
 
 TALKERS, SENTENCES, TEXT_ONLY = 4, 500, 40  # the talkers whose sentences give the bigram are never drawn
-BEAMS, SCALES = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20), (16, 24, 32, 48, 64, 96, 128, 192)
+BEAMS, SCALES = (6, 7, 7.5, 8, 8.5, 9, 9.5, 10, 12, 16, 25), (16, 24, 32, 48, 64, 96, 128, 192)
 SLACK = 0.25  # points of word error that pruning may cost
-K2_PYTHON = HERE / "../.venv-k2/bin/python"
+K2_PYTHON = HERE.parent / ".venv-k2/bin/python"
 
 
 def language_of(vocabulary, talkers):
@@ -82,46 +83,52 @@ def time_k2(scratch, system, test):
     return json.loads(subprocess.run([K2_PYTHON, __file__, scratch], check=True, stdout=subprocess.PIPE).stdout)
 
 
-def time_kaldi(shared, system, train, validation, test):
-    """With its best scale, and the fastest beam and limit on active states that keep its validation error."""
-    from kaldi_vocabulary import Kaldi
+def tune_kaldi(kaldi, validation):
+    """The scale that does best with a wide beam, and its error."""
+    errors = {scale: error(validation, kaldi.decode("validation", validation, scale, 25, 10**6)[1]) for scale in SCALES}
+    return min(errors.items(), key=lambda item: item[1])
 
-    kaldi = Kaldi(shared, train, system.lexicon, system.bigram, int(system.model.in_use.sum()))
-    kaldi.keep("validation", validation)
-    kaldi.keep("test", test)
 
-    def decode(name, examples, *options):
-        seconds, words = kaldi.decode(name, *options)
-        return seconds, [words.get(e.id, []) for e in examples]
-
-    wide = {scale: error(validation, decode("validation", validation, scale, 25, 10**6)[1]) for scale in SCALES}
-    scale, tried = min(wide, key=wide.get), {}
+def time_kaldi(kaldi, scale, allowed, validation, test):
+    """With the fastest beam and limit on active states whose validation error is allowed."""
+    tried = {}
     for options in itertools.product([scale], BEAMS, (50, 100, 200, 400, 10**6)):
-        seconds, words = decode("validation", validation, *options)
-        if error(validation, words) <= wide[scale] + SLACK:
+        seconds, words = kaldi.decode("validation", validation, *options)
+        if error(validation, words) <= allowed:
             tried[options] = seconds
     options = min(tried, key=tried.get)
     print(f"Kaldi's scale, beam and most active states: {options}. Its graph took {kaldi.graph_seconds:.1f} s.")
-    runs = [decode("test", test, *options) for _ in range(5)]
+    runs = [kaldi.decode("test", test, *options) for _ in range(9)]
     return statistics.median(seconds for seconds, _ in runs), runs[0][1]
 
 
 def decoding(shared, scratch):
+    """Both sides prune as far as they can while they stay within `SLACK` of the worse one's unpruned validation error."""
+    from kaldi_vocabulary import Kaldi
+
     train, validation, test, exact = prepare(scratch)
-    held_out, features = [e.features for e in validation], [e.features for e in test]
-    allowed = error(validation, recognise(exact, held_out)) + SLACK
-    system = next(
-        own for beam in BEAMS if error(validation, recognise(own := replace(exact, beam=beam), held_out)) <= allowed
+    held_out, features, gaussians = (
+        [e.features for e in validation],
+        [e.features for e in test],
+        int(exact.model.in_use.sum()),
     )
+    kaldi = Kaldi(shared, train, exact.lexicon, exact.bigram, gaussians)
+    kaldi.keep("validation", validation)
+    kaldi.keep("test", test)
+    (scale, theirs), ours = tune_kaldi(kaldi, validation), error(validation, recognise(exact, held_out))
+    allowed, systems = max(ours, theirs) + SLACK, (replace(exact, beam=beam) for beam in BEAMS)
+    system = next(own for own in systems if error(validation, recognise(own, held_out)) <= allowed)
+    print(f"{sum(map(len, features)):,} frames, {features[0].shape[1]} wide; {gaussians} Gaussians.")
     print(
-        f"{sum(map(len, features)):,} frames, {features[0].shape[1]} wide; {int(exact.model.in_use.sum())} Gaussians."
+        f"Unpruned validation error: ours {ours:.1f}%, Kaldi's {theirs:.1f}%. Our {system.weights}, beam {system.beam}."
     )
-    print(f"Our scale and beam: {system.weights.scale:g}, {system.beam}.")
-    found = {"ours": time_ours(system, features), "ours, exact": time_ours(exact, features)}
+    found = {
+        "ours": time_ours(system, features, repeats=9),
+        "kaldi": time_kaldi(kaldi, scale, allowed, validation, test),
+    }
+    found["ours, exact"] = time_ours(exact, features, repeats=3)
     if K2_PYTHON.exists():
         found["k2"] = time_k2(scratch, system, test)
-    with contextlib.chdir(scratch):
-        found["kaldi"] = time_kaldi(shared, system, train, validation, test)
     for name, (seconds, words) in found.items():
         print(f"{name:<14}{seconds:8.3f} s{seconds / found['ours'][0]:7.1f}x   word error {error(test, words):.1f}%")
     return {name: seconds for name, (seconds, _) in found.items()}
@@ -129,6 +136,7 @@ def decoding(shared, scratch):
 
 def graph_building(vocabulary):
     _, language, bigram = language_of(vocabulary, TEXT_ONLY * vocabulary // 1000)
+    gc.freeze()  # or the collector would spend the time on the corpus
     seconds = median_seconds(lambda: Compiler(language.topology, language.lexicon).grammar(bigram), 3, 0)
     graph, pairs = language.compiler.grammar(bigram), sum(map(len, bigram.bigrams.values()))
     phones = sum(len(own) for (own,) in language.lexicon.values())
@@ -142,8 +150,9 @@ def main():
         frames = [np.array(x) for _, x in sorted(read_arrays(Path(sys.argv[1], "frames")).items())]
         print(json.dumps(time_ours(System.load(Path(sys.argv[1], "system")), frames, "k2", 1)))
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        times = {"decode": decoding(shared_folder(), Path(scratch))}
+    shared = shared_folder()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        times = {"decode": decoding(shared, Path(scratch))}
     save("vocabulary", times | {f"graph of {size}": graph_building(size) for size in (1000, 3000, 10_000)})
 
 
