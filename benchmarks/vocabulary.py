@@ -103,7 +103,7 @@ def time_kaldi(kaldi, scale, allowed, validation, test):
 
 
 def decoding(shared, scratch):
-    """Both sides prune as far as they can while they stay within `SLACK` of the worse one's unpruned validation error."""
+    """Both sides prune as far as they can, staying within `SLACK` of the worse one's unpruned validation error."""
     from kaldi_vocabulary import Kaldi
 
     train, validation, test, exact = prepare(scratch)

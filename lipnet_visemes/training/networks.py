@@ -54,9 +54,8 @@ class CtcTraining(Training):
         return "bf16-mixed" if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else "32-true"
 
     def configure_optimizers(self) -> Any:
-        optimiser = torch.optim.AdamW(
-            self.parameters(), weight_decay=self.weight_decay, fused=self.device.type == "cuda"
-        )
+        fused = self.device.type == "cuda" and self.trainer.precision != "16-mixed"  # it would clip scaled gradients
+        optimiser = torch.optim.AdamW(self.parameters(), weight_decay=self.weight_decay, fused=fused)
         steps = int(self.trainer.estimated_stepping_batches) + 20  # the cycle's warm-up needs two steps of its own
         cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, steps, pct_start=_WARM_UP)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}

@@ -8,7 +8,7 @@ from lipnet_visemes.hmm import kernels
 _SMALLEST = tl.constexpr(kernels.SMALLEST_POSTERIOR)
 
 
-@triton.jit(do_not_specialize=["components", "dimensions"])
+@triton.jit(do_not_specialize=["live", "components", "dimensions"])
 def score(
     columns: tl.tensor,
     affine: tl.tensor,
@@ -52,7 +52,7 @@ def score(
     tl.store(scores + model * length * stride + place, total)
 
 
-@triton.jit(do_not_specialize=["count", "densities", "components", "dimensions"])
+@triton.jit(do_not_specialize=["frames", "live", "moments", "count", "densities", "components", "dimensions"])
 def add_moments(
     frames: tl.tensor,
     occupancy: tl.tensor,

@@ -109,18 +109,7 @@ def _backward(
         after, before, spare = before, spare, after
 
 
-@triton.jit(
-    do_not_specialize=[
-        "scores_a_model",
-        "stride",
-        "densities",
-        "states",
-        "transitions",
-        "cells",
-        "all_arcs",
-        "utterances",
-    ]
-)
+@triton.jit(do_not_specialize=range(1, 21))  # or each new size and alignment would compile it again
 def recursions(
     graph: Arcs,
     jobs: tl.tensor,

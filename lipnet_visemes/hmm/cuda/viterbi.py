@@ -25,21 +25,7 @@ def _score(cell: tl.tensor) -> tl.tensor:
     return tl.where(bits < 0, bits ^ _LAST, bits).to(tl.float32, bitcast=True)
 
 
-@triton.jit(
-    do_not_specialize=[
-        "scores_a_model",
-        "stride",
-        "densities",
-        "states",
-        "transitions",
-        "choices",
-        "first_copy",
-        "cells",
-        "all_arcs",
-        "utterances",
-        "all_frames",
-    ]
-)
+@triton.jit(do_not_specialize=range(1, 22))  # or each new size and alignment would compile it again
 def best_paths(
     graph: Arcs,
     jobs: tl.tensor,
