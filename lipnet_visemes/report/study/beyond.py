@@ -89,17 +89,14 @@ def _stability(found: Findings) -> Table:
 
 
 def _transfer(found: Findings) -> Table:
-    """For each pair, the better direction first. A direction costs what its test speaker loses against SSD.
-
-    The two directions are tested on different utterances, so the standard error is that of the folds.
-    """
+    """For each pair, the better direction first, and each test speaker's SSD, since some are simply easier to read."""
     rows = []
     for pair in combinations(found.speakers, 2):
-        loss = {p: found.correctness(SSD, q) - found.correctness(DSD_AND_DATA, q, p) for p, q in (pair, pair[::-1])}
-        p, q = sorted(pair, key=lambda speaker: loss[speaker].mean())
-        there, back = (Number(found.correctness(DSD_AND_DATA, b, a).mean()) for a, b in ((p, q), (q, p)))
-        rows.append((p, q, there, back, Number(loss[p].mean()), Number(loss[q].mean()), with_error(loss[q] - loss[p])))
-    header = ["Trained on", "Tested on", "Correctness", "The other way", "Loss", "Loss the other way", "Advantage"]
+        scores = {p: found.correctness(DSD_AND_DATA, q, p) for p, q in (pair, pair[::-1])}
+        p, q = sorted(pair, key=lambda speaker: -scores[speaker].mean())
+        folds = scores[p], found.correctness(SSD, q), scores[q], found.correctness(SSD, p)
+        rows.append((p, q, *(Number(own.mean()) for own in folds), with_error(scores[p] - scores[q])))
+    header = ["Trained on", "Tested on", "Correctness", "Its SSD", "The other way", "That one's SSD", "Advantage"]
     return Table(header, sorted(rows, key=lambda row: -row[-1].value))
 
 
