@@ -50,8 +50,10 @@ def check_number(name: str, value: object, low: float, high: float, whole: bool 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """End a user's mistake, or a refusal of the file system, with one message and no traceback."""
+    """End a user's mistake, or a refusal of the file system, with one message. Nor does Ctrl-C give a traceback."""
     try:
         yield
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

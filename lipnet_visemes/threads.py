@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -37,7 +38,11 @@ def shared() -> Iterator[None]:
 
 
 def end_with_parent() -> None:
-    """Have a spawned process stop when its parent is killed, and not hold its GPU for ever."""
+    """Have a spawned process stop when its parent is killed, and not hold its GPU for ever.
+
+    Ctrl-C then ends it without a word, and is the parent's to report.
+    """
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     parent = multiprocessing.parent_process()
     assert parent is not None
 

@@ -103,7 +103,7 @@ def test_relaxed_clustering_lets_a_lone_phoneme_join_by_any_link():
 def test_a_sentence_has_one_fold_and_each_speakers_folds_are_even(seed):
     rng = np.random.default_rng(seed)
     said = [(f"s{p}", f"text{n}") for p in range(6) for n in rng.choice(150, 60, replace=False)]
-    folds, _ = shared_folds([Utterance(f"{p} {text}", p, (text,), None) for p, text in said], 10, seed)
+    folds, _ = shared_folds([Utterance(f"{p} {text}", p, ("say", text), None) for p, text in said], 10, seed)
     assert len({(text, folds[f"{p} {text}"]) for p, text in said}) == len({text for _, text in said})
     sizes = Counter((p, folds[f"{p} {text}"]) for p, text in said)
     assert len(sizes) == 60 and set(sizes.values()) <= {5, 6, 7}
@@ -116,3 +116,8 @@ def test_repeated_words_are_folded_by_repetition():
         ("2", 1),
         ("10", 2),
     }
+
+
+def test_isolated_words_are_folded_by_repetition_however_few_are_repeated():
+    said = [Utterance(name, "x", (name[0],), None) for name in "a1 a2 b1 c1 d1 e1".split()]
+    assert shared_folds(said, 10, 0) == ({"a1": 0, "a2": 1, "b1": 0, "c1": 0, "d1": 0, "e1": 0}, 2)

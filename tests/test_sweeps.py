@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_dir
 
 from lipnet_visemes.cli import sweeps
 from lipnet_visemes.cli.main import main
-from lipnet_visemes.cli.train import CONF
+from lipnet_visemes.cli.train import CONF, _sweep_folder
 
 
 def sweep(toy, *arguments):
@@ -83,3 +83,25 @@ def test_report_merges_runs_and_replaces_only_its_own_files(toy, train, tmp_path
         main(["report", str(tmp_path / "runs"), "--out", str(tmp_path / "runs/1 states")])
     with pytest.raises(SystemExit, match="holds no run"):
         main(["report", str(tmp_path / "all")])
+
+
+def test_a_corrected_sweep_passes_and_its_folder_can_be_moved(toy):
+    settings = "experiment=recognise", "model.mixtures=1", "out=résultats (1)"
+    assert [sweep(toy, *settings, "--multi", f"model.states={n},2").returncode for n in (0, 1)] == [1, 0]
+    copy = shutil.copytree(toy.folder / "résultats (1)", toy.folder / "copy")
+    assert main(["report", str(copy), "--out", str(copy)]) == 0
+    assert [row["model.states"] for row in table(copy / "summary.csv")] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "folder"),
+    [
+        ("++out=a", "'a'"),
+        ("out=1e3", "'1e3'"),
+        ("out='a, b'", "'a, b'"),
+        ("out=${oc.env:HOME}/a", "'${oc.env:HOME}/a'"),
+        *((own, None) for own in ("out=a,b", "out=a/${seed}", "out=${hydra:job.num}", "out=null", "out=")),
+    ],
+)
+def test_only_one_out_for_all_jobs_is_the_sweeps_folder(argument, folder):
+    assert _sweep_folder(argument)[0] == (f"hydra.sweep.dir={folder}" if folder else argument)

@@ -41,7 +41,8 @@ def merge_reports(folders: Sequence[Path], out: Path) -> int:
     from lipnet_visemes.report.summary import print_table
 
     summary, failures = merge(folders, out)
-    print_table("Word errors, in percent", summary.without("System", "Words"), out)
+    settings = summary.header[1 : summary.header.index("System")]
+    print_table("Word errors, in percent", summary.without("System", "Words", *settings[2:]), out)
     for job, cause in failures.items():
         print(f"failed: {job}: {cause}", file=sys.stderr)
     return len(failures)

@@ -80,7 +80,10 @@ def job(config: DictConfig, run: Callable[[DictConfig, Path], Path | None]) -> f
 class MergedReport(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         with plain_errors():
-            check_free_for_report(Path(config.hydra.sweep.dir))
+            check_free_for_report(folder := Path(config.hydra.sweep.dir))
+            for path, earlier in SweepJob.under(folder / "jobs").items():
+                if earlier.error:  # not this sweep's failure
+                    path.unlink()
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         from lipnet_visemes.cli.main import merge_reports

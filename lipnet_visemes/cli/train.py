@@ -1,5 +1,7 @@
 """The main job under Hydra: turn the config into objects, and run the experiment."""
 
+import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
@@ -129,16 +131,19 @@ def _quoted(argument: str, sweeping: bool) -> str:
 
 
 def _sweep_folder(argument: str) -> list[str]:
-    """One plain `out` is the sweep's own folder, which gets a run for each job."""
-    if argument.startswith("out=") and "${" not in argument:
-        override = OverridesParser.create().parse_override(argument)
-        if not override.is_sweep_override() and override.value() is not None:
-            typed = override.value()
-            folder = QuotedString(
-                str(as_path(typed.text if isinstance(typed, QuotedString) else argument[4:])), Quote.single
-            )
-            return [f"hydra.sweep.dir={folder.with_quotes()}", "+runs_in_sweep=true"]
-    return [argument]
+    """An `out` that is the same for all jobs is the sweep's own folder, which gets a run for each."""
+    key, _, value = argument.partition("=")
+    if key.lstrip("+") != "out" or value in ("", "null") or re.search(r"\$\{(hydra:|[^:}]*\})", value):
+        return [argument]
+    override = OverridesParser.create().parse_override(argument)
+    if override.is_sweep_override():
+        return [argument]
+    folder = os.path.expanduser(str(override.value()) if value[0] in "'\"" else value)  # noqa: PTH111
+    return [f"hydra.sweep.dir={QuotedString(folder, Quote.single).with_quotes()}", "+runs_in_sweep=true"]
+
+
+def _is_multirun(argument: str) -> bool:
+    return argument == "-m" or (len(argument) > 2 and "--multirun".startswith(argument))
 
 
 def main(argv: Sequence[str]) -> None:
@@ -150,14 +155,13 @@ def main(argv: Sequence[str]) -> None:
             run(config)
         return None
 
-    sweeping = any(
-        argument in ("-m", "--multirun", "hydra.mode=MULTIRUN") or argument.startswith("sweep=") for argument in argv
-    )
-    if "sweep=optuna" in argv and not find_spec("optuna"):
+    arguments = sorted(
+        (own for own in argv if own != "sweep=null"), key=_is_multirun, reverse=True
+    )  # as argparse needs
+    sweeping = any(_is_multirun(own) or own.startswith(("sweep=", "hydra.mode=MULTIRUN")) for own in arguments)
+    if "sweep=optuna" in arguments and not find_spec("optuna"):
         sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
-    arguments = [_quoted(argument, sweeping) for argument in argv]
-    arguments = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
-    sys.argv[1:] = sorted(
-        arguments, key=lambda argument: argument not in ("-m", "--multirun")
-    )  # argparse wants it first
-    job()
+    arguments = [_quoted(argument, sweeping) for argument in arguments]
+    sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
+    with plain_errors():
+        job()

@@ -9,15 +9,17 @@ import numpy as np
 from lipnet_visemes.corpora.corpus import Utterance, natural
 from lipnet_visemes.corpora.splits import by_speaker
 
+_REPEATED = 1.5  # times on average that a speaker says a phrase
+
 
 def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> tuple[dict[str, int], int]:
     """Each id's fold, and the number of folds.
 
     A sentence is in one fold for all who read it, so no model is tested on a text that it or its bigram has seen.
-    Where speakers instead repeat a few words or phrases, fold n holds the nth repetitions, in as many folds.
+    Of isolated words, or of phrases that speakers repeat, fold n holds the nth repetitions, in as many folds.
     """
     said = Counter((u.speaker, u.words) for u in utterances)
-    if 2 * len(said) <= len(utterances):
+    if all(len(u.words) == 1 for u in utterances) or _REPEATED * len(said) <= len(utterances):
         return _by_repetition(utterances, folds, said)
     speakers = {speaker: n for n, speaker in enumerate(by_speaker(utterances))}
     readers: dict[tuple[str, ...], list[int]] = {}

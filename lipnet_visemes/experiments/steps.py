@@ -12,6 +12,7 @@ from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.preparation import Preparation
 from lipnet_visemes.experiments.records import Records, Scorer
 from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.formats.files import write_mouth
 from lipnet_visemes.hmm.decoders import choose_decoder
@@ -56,6 +57,8 @@ def _sizes(system: System) -> dict[str, int]:
 class Steps:
     def __init__(self, setup: Setup, writer: RunWriter) -> None:
         self.setup, self.writer, self.records = setup, writer, Records(writer)
+        if setup.study != Study():
+            self.records.note("study.* has no effect outside experiment=bear2018.")
         self.decoder = choose_decoder(setup.decoder)
         self.prepared = Preparation(setup, self.records)
         self.data = self.prepared.data

@@ -31,7 +31,7 @@ def _gather(folders: Sequence[Path]) -> tuple[list[Run], dict[str, str]]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: " + ("is not a folder" if folder.exists() else "is missing"))
-        jobs = SweepJob.under(folder)
+        jobs = SweepJob.under(folder).values()
         below = [
             path.parent
             for path in folder.rglob(ABOUT)

@@ -1,5 +1,6 @@
 """A sweep's folder: a record of each job, and the merged report."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +25,15 @@ class SweepJob:
     error: str | None = "it did not finish"
 
     def save(self, folder: Path, name: str) -> None:
-        run = self.run and str(self.run.resolve())
-        write_json(folder / f"{name}{_SUFFIX}", {"overrides": self.overrides, "run": run, "error": self.error})
+        """A run inside the sweep's folder, the parent of this one, is named so that it can be moved with it."""
+        run, folder = self.run and self.run.resolve(), folder.resolve()
+        if run and run.is_relative_to(folder.parent):
+            run = Path(os.path.relpath(run, folder))
+        write_json(
+            folder / f"{name}{_SUFFIX}", {"overrides": self.overrides, "run": run and str(run), "error": self.error}
+        )
 
     @classmethod
-    def under(cls, folder: Path) -> list["SweepJob"]:
-        records = map(read_json, sorted(folder.rglob(f"*{_SUFFIX}")))
-        return [cls(own["overrides"], own["run"] and Path(own["run"]), own["error"]) for own in records]
+    def under(cls, folder: Path) -> dict[Path, "SweepJob"]:
+        records = {path: read_json(path) for path in sorted(folder.rglob(f"*{_SUFFIX}"))}
+        return {path: cls(**own | {"run": own["run"] and path.parent / own["run"]}) for path, own in records.items()}

@@ -6,7 +6,7 @@ from typing import Any
 from lipnet_visemes import progress
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.records import Records
-from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.experiments.setup import Setup, Validation
 from lipnet_visemes.experiments.study import jobs
 from lipnet_visemes.experiments.study.cells import Maps
 from lipnet_visemes.experiments.study.ledger import Ledger
@@ -39,6 +39,8 @@ def run(setup: Setup, writer: RunWriter) -> None:
             "the study trains and searches many HMMs at once, so needs model=monophone and decoder=viterbi"
         )
     records = Records(writer)
+    if setup.validation != Validation():
+        records.note("The study has folds of its own, so validation.* has no effect; see study.folds.")
     panel = Panel(setup, records)
     ledger, phones, identity = (
         Ledger(panel, records),

@@ -51,9 +51,7 @@ class Panel:
             records.problems("skipped", self.intake.skipped())
             everything = [u for own in self.utterances.values() for u in own]
             self.fold_of, self.folds = shared_folds(everything, setup.study.folds, setup.seed)
-            self._check_folds()
-            if self.folds < setup.study.folds:
-                records.note(f"There are {self.folds} folds, one for each repetition.")
+            self._check_folds(records)
             self.intake.identify(everything)
             self.front_ends = {
                 speaker: self._fit(own)
@@ -83,13 +81,24 @@ class Panel:
             screen.one_form([u for own in usable.values() for u in own], f"leave {DSD_AND_DATA} out of study.protocols")
         return usable
 
-    def _check_folds(self) -> None:
-        folds = max(self.folds, self.setup.study.fewest_folds)
+    def _check_folds(self, records: Records) -> None:
+        folds, study = self.folds, self.setup.study
+        if folds < study.fewest_folds:
+            problem = f"{study.maps} maps need {study.fewest_folds} repetitions, and a speaker has only {folds}"
+            raise self.intake.too_few(problem + "; study.maps=pooled needs two" * (folds == 2))
         used = {name: len({self.fold_of[u.id] for u in own}) for name, own in self.utterances.items()}
         if short := [f"{name} fills {count}" for name, count in used.items() if count < folds]:
-            advice = "lower study.folds" if folds > 3 else "study.maps=pooled needs only two"
-            raise self.intake.too_few(
-                f"each speaker must fill all {folds} folds, but {listing(short)}; {advice}, or see corpus.speakers"
+            problem = f"each speaker must fill all {folds} folds, but {listing(short)}"
+            raise self.intake.too_few(f"{problem}; lower study.folds, or see corpus.speakers")
+        if folds < study.folds:
+            records.note(f"There are {folds} folds, one for each repetition.")
+        said = [
+            (u.speaker, word, self.fold_of[u.id]) for own in self.utterances.values() for u in own for word in u.words
+        ]
+        spread = Counter((speaker, word) for speaker, word, _ in set(said))
+        if unseen := sum(spread[speaker, word] == 1 for speaker, word, _ in said):
+            records.note(
+                f"{unseen:,} of the {len(said):,} words are tested on models that never saw their speaker say them."
             )
 
     def _fit(self, utterances: list[Utterance]) -> FrontEnd:

@@ -21,7 +21,7 @@ class Study:
     def __post_init__(self) -> None:
         check_choice("study.maps", self.maps, ("nested", "pooled"))
         check_number(f"study.folds, for {self.maps} maps,", self.folds, self.fewest_folds, 30, whole=True)
-        self.protocols = as_list(self.protocols)
+        self.protocols = tuple(as_list(self.protocols))
         for protocol in self.protocols:
             check_choice("each of study.protocols", protocol, PROTOCOLS)
         if SSD not in self.protocols:

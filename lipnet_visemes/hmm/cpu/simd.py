@@ -25,13 +25,14 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
 _LN_2_HIGH = 0.693359375  # has so few bits that multiples of it are exact
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:8]
+_SOURCES += np.__version__.replace(".", "_")
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and cache on disk.
 
     Numba's cache would miss a change to a kernel in another file that this one calls, so the cached name carries a
-    hash of them all.
+    hash of them all. It carries NumPy's version too, since one version cannot load what another cached.
     """
     function.__qualname__ += f"_{_SOURCES}"
     return njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
