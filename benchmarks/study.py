@@ -25,7 +25,8 @@ def kaldi_frames_a_second(shared):
     recipe, seconds = tool["Recipe"](argparse.Namespace(data=shared / "data/grid-geometry", **settings)), 0
     recipe.monophone()
     for gaussians, passes in PASSES.items():
-        tool["run"](f"gmm-mixup --mix-down={3 * len(recipe.phones) * gaussians} mdl mdl")
+        total = 3 * len(recipe.phones) * gaussians
+        tool["run"](f"gmm-acc-stats-ali mdl ark:train ark:ali acc; gmm-est --mix-down={total} mdl acc mdl")
         seconds += passes * recipe.speed()["pass_seconds"]
     return sum(PASSES.values()) * sum(len(x) for _, x in kaldiio.load_ark("train")) / seconds
 
