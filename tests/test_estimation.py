@@ -15,6 +15,7 @@ from lipnet_visemes.hmm.estimation import (
     mix_up,
     update,
 )
+from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.tying import tie
 from lipnet_visemes.language.graph import stack
@@ -160,3 +161,18 @@ def test_pauses_can_be_switched_off_and_on():
     allow_pauses(hmm, True)
     assert ("sp", 16, 24) in phones()[0]
     assert phones()[1] == [("bee", 8, 16), ("far", 24, 32)]
+
+
+@pytest.mark.parametrize(("spread", "outlier"), [(1, 0), (2.5, 0), (3.5, 0), (5, 0), (9, 0), (1, 15), (1, 60)])
+def test_statistics_are_exact_within_and_beyond_the_range_of_plain_numbers(spread, outlier):
+    hmm, compiler = random_hmm(7)
+    features = [spread * np.random.default_rng(n).normal(size=(n, 3)) for n in range(40, 400, 30)]
+    for x in features:
+        x[20] += outlier
+    batch, exact = Batch.of(features, compiler.transcript(["bee", "ah", "far"])), copy.deepcopy(hmm).double()
+    scores = exact.emissions(batch.frames)
+    expected = forward_backward(scores, exact.log_transitions(), hmm.density, batch.graph, batch.offsets).sum()
+    statistics = accumulate(hmm, batch)
+    assert statistics.log_likelihood.item() == pytest.approx(expected.item(), rel=1e-6)
+    occupancy = torch.autograd.grad(expected, scores)[0].sum(1)
+    torch.testing.assert_close(statistics.occupancy.sum(2), occupancy, rtol=1e-4, atol=2e-3)

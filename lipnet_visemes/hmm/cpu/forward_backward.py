@@ -1,38 +1,16 @@
-"""The forward-backward recursion over a graph's arcs, exact and in the log domain."""
+"""The forward-backward recursion over a graph's arcs, exact, in either of the `semirings`."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from lipnet_visemes.hmm.cpu import semirings
+from lipnet_visemes.hmm.cpu.semirings import LOGS, plus, times
 from lipnet_visemes.hmm.cpu.simd import kernel
 from lipnet_visemes.hmm.kernels import CLOSED
 from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
 
 _NEGLIGIBLE = 1e-10  # an occupancy too small to pass back; it never affects the likelihood
-_STEPS, _REACH = 16, 24
-
-
-def _softplus_table() -> np.ndarray:
-    """Cubic Hermite pieces of log(1 + exp(-d)), good to 5e-9 and smooth, then a last piece of zero."""
-    d = np.arange(_STEPS * _REACH + 1) / _STEPS
-    value, slope = np.log1p(np.exp(-d)), -1 / (1 + np.exp(d)) / _STEPS
-    rise, left, right = np.diff(value), slope[:-1], slope[1:]
-    pieces = np.stack([value[:-1], left, 3 * rise - 2 * left - right, left + right - 2 * rise], axis=1)
-    return np.vstack([pieces, np.zeros(4)])
-
-
-_SOFTPLUS = _softplus_table()
-
-
-@njit(inline="always")
-def _log_add(a: float, b: float) -> float:
-    distance = abs(a - b) * _STEPS
-    distance = distance if distance < _STEPS * _REACH else _STEPS * _REACH  # also catches the NaN of two -inf
-    piece, x = np.uint32(distance), distance - np.floor(distance)
-    correction = _SOFTPLUS[piece, 0] + x * (_SOFTPLUS[piece, 1] + x * (_SOFTPLUS[piece, 2] + x * _SOFTPLUS[piece, 3]))
-    return (a if a > b else b) + correction
 
 
 class Acceptor(NamedTuple):
@@ -78,42 +56,61 @@ def count_transitions(graph: Graph, arcs: Acceptor, arc_counts: np.ndarray, coun
                 counts[graph.transitions[arcs.offset + n, k]] += arc_counts[n]
 
 
+class Ranked(NamedTuple):
+    """An acceptor's arcs with each node's first ones `leading`, then the second ones, and so on.
+
+    A node's first arc only sets it, and the others add to it. In this order no branch is mispredicted, and no arc waits
+    for the one before.
+    """
+
+    order: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    leading: int
+
+
 @kernel
-def _by_rank(rank: np.ndarray) -> np.ndarray:
-    """A stable counting sort, which compiles far faster than `np.argsort`."""
-    place = np.zeros(len(rank) + 1, np.int64)
+def ranked(arcs: Acceptor) -> Ranked:
+    """By a stable counting sort, which compiles far faster than `np.argsort`."""
+    rank = np.arange(len(arcs.source)) - arcs.first[arcs.target]
+    place = np.zeros(len(rank) + 2, np.int64)
     for own in rank:
         place[own + 1] += 1
-    place, order = np.cumsum(place), np.empty_like(rank)
+    leading, place, order = place[1], np.cumsum(place), np.empty_like(rank)
     for n in range(len(rank)):
         order[place[rank[n]]] = n
         place[rank[n]] += 1
-    return order
+    return Ranked(order, arcs.source[order], arcs.target[order], leading)
 
 
 @kernel
 def forward(
-    arcs: Acceptor, weights: np.ndarray, scores: np.ndarray, column: np.ndarray, step: int, alpha: np.ndarray
+    arcs: Acceptor,
+    by_rank: Ranked,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    column: np.ndarray,
+    step: int,
+    alpha: np.ndarray,
+    ring: Any,
 ) -> float:
-    """Fill `alpha`, (frames + 1, nodes), and return the log-likelihood.
+    """Fill `alpha`, (frames + 1, nodes), and return the likelihood.
 
     The flat array `scores` holds an arc's emission at frame t in element `column[arc] + t * step`.
     """
-    # A node's first arc only sets it, and the others add to it. In order of that rank, no branch is mispredicted
-    # and no arc waits for the one before.
-    rank = np.arange(len(weights)) - arcs.first[arcs.target]
-    order, leading = _by_rank(rank), np.uint64(np.count_nonzero(rank == 0))
-    source, target, weights, column = arcs.source[order], arcs.target[order], weights[order], column[order]
+    source, target, leading = by_rank.source, by_rank.target, np.uint64(by_rank.leading)
+    weights, column = weights[by_rank.order], column[by_rank.order]
     for node in range(alpha.shape[1]):
-        alpha[: 1 if arcs.first[node] < arcs.first[node + 1] else len(alpha), node] = -np.inf
-    alpha[0, START] = 0.0
+        for t in range(1 if arcs.first[node] < arcs.first[node + 1] else len(alpha)):
+            alpha[t, node] = semirings.zero(ring)
+    alpha[0, START] = semirings.start(ring)
     for t in range(len(alpha) - 1):
         now = np.uint64(t * step)
         for arc in range(leading):
-            alpha[t + 1, target[arc]] = alpha[t, source[arc]] + weights[arc] + scores[column[arc] + now]
+            alpha[t + 1, target[arc]] = times(alpha[t, source[arc]], weights[arc], scores[column[arc] + now], ring)
         for arc in range(leading, np.uint64(len(source))):
-            arriving = alpha[t, source[arc]] + weights[arc] + scores[column[arc] + now]
-            alpha[t + 1, target[arc]] = _log_add(alpha[t + 1, target[arc]], arriving)
+            arriving = times(alpha[t, source[arc]], weights[arc], scores[column[arc] + now], ring)
+            alpha[t + 1, target[arc]] = plus(alpha[t + 1, target[arc]], arriving, ring)
     return alpha[-1, FINAL]
 
 
@@ -126,6 +123,7 @@ def backward(
     step: int,
     alpha: np.ndarray,
     occupancy: np.ndarray,
+    ring: Any,
 ) -> np.ndarray:
     """Add each emission's posterior to `occupancy`, laid out like `scores`, and return the arcs' expected counts.
 
@@ -137,17 +135,17 @@ def backward(
     after, before = np.zeros(nodes), np.zeros(nodes)
     after[FINAL] = 1.0
     for t in range(len(alpha) - 2, -1, -1):
-        now = np.uint64(t * step)
+        now, row = np.uint64(t * step), np.uint64(t)
         for node in range(nodes):
             mass, after[node] = after[node], 0.0
             if mass > _NEGLIGIBLE:
+                whole = semirings.inverse(alpha[row + np.uint64(1), node], ring)
                 for arc in range(first[node], first[node + 1]):
-                    share = alpha[t, source[arc]] + weights[arc] + scores[column[arc] + now] - alpha[t + 1, node]
-                    if share > -_REACH:
-                        posterior = mass * math.exp(share)
-                        before[source[arc]] += posterior
-                        counts[arc] += posterior
-                        occupancy[column[arc] + now] += posterior
+                    arriving = times(alpha[row, source[arc]], weights[arc], scores[column[arc] + now], ring)
+                    posterior = mass * semirings.share(arriving, whole, ring)
+                    before[source[arc]] += posterior
+                    counts[arc] += posterior
+                    occupancy[column[arc] + now] += posterior
         after, before = before, after
     return counts
 
@@ -178,7 +176,7 @@ def posteriors(
         column = density[model][arcs.label].astype(np.uint64)
         alpha = np.empty((stop - start + 1, len(arcs.first) - 1))
         own, step = scores[model, start:stop].ravel(), scores.shape[2]
-        totals[model, utterance] = forward(arcs, weights, own, column, step, alpha)
+        totals[model, utterance] = forward(arcs, ranked(arcs), weights, own, column, step, alpha, LOGS)
         if totals[model, utterance] > -np.inf:
-            arc_counts = backward(arcs, weights, own, column, step, alpha, occupancy[model, start:stop].ravel())
+            arc_counts = backward(arcs, weights, own, column, step, alpha, occupancy[model, start:stop].ravel(), LOGS)
             count_transitions(graph, arcs, arc_counts, counts[model, utterance])

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from lipnet_visemes.hmm.cpu import emissions, simd
+from lipnet_visemes.hmm.cpu import emissions, semirings, simd
 from lipnet_visemes.hmm.cpu import forward_backward as recursion
 from lipnet_visemes.hmm.cpu.emissions import TILE, Gaussians
+from lipnet_visemes.hmm.cpu.semirings import LOGS, PLAIN
 from lipnet_visemes.hmm.cpu.simd import kernel
 from lipnet_visemes.hmm.kernels import SMALLEST_POSTERIOR
 from lipnet_visemes.language.graph import Graph
+
+_FEW_VALUES = 5000  # an utterance with more frames times dimensions seldom fits the range of plain numbers
 
 
 @kernel
@@ -51,6 +54,30 @@ def _add_moments(
 
 
 @kernel
+def _posteriors(
+    arcs: recursion.Acceptor,
+    by_rank: recursion.Ranked,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    column: np.ndarray,
+    alpha: np.ndarray,
+    occupancy: np.ndarray,
+    try_plain: bool,
+) -> tuple[float, np.ndarray]:
+    """The log-likelihood and the arcs' counts: in plain numbers, unless those prove to be out of range."""
+    if try_plain:
+        plain, log_scale = semirings.plain_emissions(scores, len(alpha) - 1)
+        odds = np.exp(weights)
+        total = semirings.plain_log(recursion.forward(arcs, by_rank, odds, plain, column, 1, alpha, PLAIN)) + log_scale
+        if np.isfinite(total):
+            return total, recursion.backward(arcs, odds, plain, column, 1, alpha, occupancy, PLAIN)
+    total = recursion.forward(arcs, by_rank, weights, scores.ravel(), column, 1, alpha, LOGS)
+    if total > -np.inf:
+        return total, recursion.backward(arcs, weights, scores.ravel(), column, 1, alpha, occupancy, LOGS)
+    return total, np.zeros(len(weights))
+
+
+@kernel
 def accumulate(
     graph: Graph,
     frames: np.ndarray,
@@ -78,7 +105,7 @@ def accumulate(
         for n in range(count):
             emissions.transpose_tile(own, n * TILE, len(own), tiles[n])
         arcs = recursion.acceptor(graph, utterance % len(graph.nodes))
-        alpha = np.empty((len(own) + 1, len(arcs.first) - 1))
+        by_rank, alpha = recursion.ranked(arcs), np.empty((len(own) + 1, len(arcs.first) - 1))
         for model in np.flatnonzero(members[:, utterance]):
             used, column = _own_densities(density[model], arcs.label, stride)
             rows, first = emissions.select(gaussians, model, used)
@@ -88,9 +115,9 @@ def accumulate(
                 left, out = len(own) - n * TILE, scores[n * TILE :]
                 emissions.score_tile(gaussians, rows, first, tiles[n], left, shares[n].ravel(), out, stride)
             weights = recursion.arc_weights(graph, arcs, log_transitions[model], 1.0, 0.0)
-            totals[model, utterance] = recursion.forward(arcs, weights, scores, column, 1, alpha)
+            occupancy = np.zeros((len(used), stride), np.float32)
+            table = scores.reshape(len(used), stride), column, alpha, occupancy.ravel(), own.size <= _FEW_VALUES
+            totals[model, utterance], arc_counts = _posteriors(arcs, by_rank, weights, *table)
             if totals[model, utterance] > -np.inf:
-                occupancy = np.zeros((len(used), stride), np.float32)
-                arc_counts = recursion.backward(arcs, weights, scores, column, 1, alpha, occupancy.ravel())
                 recursion.count_transitions(graph, arcs, arc_counts, counts[model])
                 _add_moments(own, occupancy, shares, rows, first, moments)
