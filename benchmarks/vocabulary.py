@@ -32,7 +32,7 @@ from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap
 
 TALKERS, SENTENCES, TEXT_ONLY = 4, 500, 40  # the talkers whose sentences give the bigram are never drawn
-BEAMS, SCALES = (6, 7, 7.5, 8, 8.5, 9, 9.5, 10, 12, 16, 25), (16, 24, 32, 48, 64, 96, 128, 192)
+BEAMS, SCALES = (6, 7, 7.5, 8, 8.5, 9, 9.5, 10, 12, 16, 25), (16, 24, 32, 48, 64, 96)
 SLACK = 0.25  # points of word error that pruning may cost
 K2_PYTHON = HERE.parent / ".venv-k2/bin/python"
 

@@ -6,7 +6,7 @@ the arcs at their two ends copied for each junction that they touch, so its size
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,8 @@ class _Piece:
 
 def _attach(place: np.ndarray, at_end: np.ndarray, links: list[_Link]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Copy each arc that is `at_end` once for each link of its place. Returns the arc, junction and score of each."""
-    linked, junction, score = np.array(sorted(links)).T
+    table = np.array(links)
+    linked, junction, score = table[np.lexsort(table.T[::-1])].T
     counts = np.bincount(linked.astype(int), minlength=place[-1] + 1)
     arc, link = ranges((np.cumsum(counts) - counts)[place] * at_end, np.where(at_end, counts[place], 1))
     return arc, junction[link].astype(int), score[link] * at_end[arc]
@@ -84,12 +85,15 @@ class Compiler:
         self.words = sorted(lexicon)
         self._piece_of = {word: n for n, word in enumerate(self.words)}
         self._piece_of[ENTER] = self._piece_of[EXIT] = len(self.words)
-        pieces = [_Piece(topology, lexicon[word], (SP,)) for word in self.words] + [_Piece(topology, [(SIL,)], ())]
-        self._shortest = [piece.shortest() for piece in pieces]
-        self._nodes = np.array([piece.nodes for piece in pieces])
-        self._sizes = np.array([len(piece.arcs) for piece in pieces])
+        sizes, columns = [], tuple(list[Any]() for _ in _Arc._fields)
+        for variants, ending in [*((lexicon[word], (SP,)) for word in self.words), ([(SIL,)], ())]:
+            piece = _Piece(topology, variants, ending)  # not kept, or garbage collection would slow with size
+            sizes.append((piece.shortest(), piece.nodes, len(piece.arcs)))
+            for column, values in zip(columns, zip(*piece.arcs, strict=True), strict=True):
+                column += values
+        self._shortest, self._nodes, self._sizes = np.array(sizes).T
         self._starts = np.cumsum(self._sizes) - self._sizes
-        source, target, label, steps = zip(*(arc for piece in pieces for arc in piece.arcs), strict=True)
+        source, target, label, steps = columns
         self._source, self._target, self._label = np.array(source), np.array(target), np.array(label, np.uint32)
         most = max(map(len, steps))
         self._transitions = np.array([taken + (NONE,) * (most - len(taken)) for taken in steps], np.int32)
@@ -104,7 +108,7 @@ class Compiler:
         return [self._piece_of[word] for word in words]
 
     def fewest_frames(self, words: Sequence[str]) -> int:
-        return sum(self._shortest[piece] for piece in self._pieces([ENTER, *words, EXIT]))
+        return int(self._shortest[self._pieces([ENTER, *words, EXIT])].sum())
 
     def transcript_nodes(self, words: Sequence[str]) -> int:
         return int(self._nodes[self._pieces([ENTER, *words, EXIT])].sum()) + len(words) + 3

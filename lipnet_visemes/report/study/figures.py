@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import dendrogram, linkage
 from scipy.spatial.distance import squareform
 
@@ -88,6 +89,7 @@ def _panels(found: Findings, protocol: str) -> Figure:
         _points(ax, places[[n]], [found.correctness(SSD, speaker)], SSD, 3.5)
         _guessing(ax, found)
         ax.set_yticks(*((places, _short(speakers)) if n % columns == 0 else ([],)))
+        ax.xaxis.set_major_locator(MaxNLocator(4, prune="upper"))
         ax.tick_params(labelsize=7, length=2)
         ax.set(xlim=(0, most), ylim=(len(speakers) - 0.5, -0.5))
         ax.set_title(_short([speaker])[0], size=9, pad=3)
