@@ -6,6 +6,7 @@ the arcs at their two ends copied for each junction that they touch, so its size
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,8 @@ class Compiler:
         self._piece_of = {word: n for n, word in enumerate(self.words)}
         self._piece_of[ENTER] = self._piece_of[EXIT] = len(self.words)
         sizes, columns = [], tuple(list[Any]() for _ in _Arc._fields)
-        for variants, ending in [*((lexicon[word], (SP,)) for word in self.words), ([(SIL,)], ())]:
-            piece = _Piece(topology, variants, ending)  # not kept, or garbage collection would slow with size
+        spoken = (_Piece(topology, lexicon[word], (SP,)) for word in self.words)
+        for piece in chain(spoken, [_Piece(topology, [(SIL,)], ())]):  # not kept, or garbage collection slows with size
             sizes.append((piece.shortest(), piece.nodes, len(piece.arcs)))
             for column, values in zip(columns, zip(*piece.arcs, strict=True), strict=True):
                 column += values
