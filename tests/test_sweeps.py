@@ -5,7 +5,9 @@ import sys
 import pytest
 import yaml
 from builders import table, word_error
+from filelock import FileLock
 from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 
 from lipnet_visemes.cli import sweeps
 from lipnet_visemes.cli.main import main
@@ -105,3 +107,10 @@ def test_a_corrected_sweep_passes_and_its_folder_can_be_moved(toy):
 )
 def test_only_one_out_for_all_jobs_is_the_sweeps_folder(argument, folder):
     assert _sweep_folder(argument)[0] == (f"hydra.sweep.dir={folder}" if folder else argument)
+
+
+def test_side_by_side_jobs_take_their_own_gpu(monkeypatch, tmp_path):
+    monkeypatch.setattr(sweeps, "_gpus", lambda: 4)
+    with FileLock(tmp_path / "0.lock"), FileLock(tmp_path / "1.lock"):  # as two other jobs hold them
+        sweeps._own_gpu(trainer := OmegaConf.create({"devices": 1}), tmp_path)
+    assert trainer.devices == [2]

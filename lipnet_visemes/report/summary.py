@@ -47,7 +47,7 @@ def word_errors(run: Run, table: str, *columns: str) -> dict[tuple[str, ...], tu
         if row["unit"] == "word":
             key = tuple(row[column] for column in columns)
             sums[key] = sums.get(key, 0) + np.array([int(row[name]) for name in "hdsi"])
-    return {key: (100 - Counts(*own).accuracy, int(Counts(*own).N)) for key, own in sums.items()}
+    return {key: (100 - own.accuracy, own.N) for key, own in ((key, Counts(*x.tolist())) for key, x in sums.items())}
 
 
 def print_table(title: str, table: Table, folder: Path) -> None:
