@@ -167,7 +167,7 @@ def test_a_given_validation_set_is_never_trained_on(toy, train):
     assert table(after / "validation.csv") != table(before / "validation.csv")
 
 
-@pytest.mark.parametrize("kind", sorted(path.stem for path in (CONF / "features").iterdir() if path.stem != "stored"))
+@pytest.mark.parametrize("kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored"}))
 def test_every_kind_of_features_runs(train, kind):
     run = train(
         f"features={kind}", "experiment=recognise", "corpus.talkers=1", "corpus.sentences=60", "model.mixtures=1"

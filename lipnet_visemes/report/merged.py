@@ -124,7 +124,10 @@ def merge(folders: Sequence[Path], out: Path) -> tuple[Table, dict[str, str]]:
     drawings = {"errors": partial(figures.word_errors, labels, [[cell.value for cell in row[-2:]] for row in rows])}
     page = {"tables": {"summary": summary}, "pictures": html.pictures(drawings if rows else {}, out), "links": links}
     html.write_page(
-        out, "merged.html", about={"synthetic": any(r.about["synthetic"] for r in runs), "failures": failures}, **page
+        out,
+        "merged.html",
+        about={"synthetic": {r.about["synthetic"] for r in runs} == {True}, "failures": failures},
+        **page,
     )
     return summary, failures
 
