@@ -26,7 +26,9 @@ class Ragged(NamedTuple):
     def join(cls, parts: Iterable["Ragged"]) -> "Ragged":
         return cls(*map(np.concatenate, zip(cls.of([], {}), *parts, strict=True)))
 
-    def take(self, positions: np.ndarray) -> "Ragged":
+    def take(self, positions: np.ndarray, each: int = 1) -> "Ragged":
+        """The sequences at these positions, or the runs of `each` sequences at these positions among such runs."""
+        positions = (positions[:, None] * each + np.arange(each)).ravel()
         lengths = self.lengths[positions]
         return Ragged(self.values[ranges(self.lengths.cumsum()[positions] - lengths, lengths)[1]], lengths)
 

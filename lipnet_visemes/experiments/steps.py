@@ -132,7 +132,10 @@ class Steps:
         return {**labels, **people, "fold": fold, "seed": self.setup.seed}
 
     def _record_validation(self, evaluated: Evaluated) -> None:
-        own, hypotheses = evaluated.system.map, iter(evaluated.tuned.hypotheses)
+        own, hypotheses = (
+            evaluated.system.map,
+            iter(evaluated.tuned.hypotheses.named(evaluated.tuned.alignment.symbols)),
+        )
         for number, fold in enumerate(self.data.folds):
             examples = [self.data.examples[n] for n in fold.held_out]
             alignments = self._scorer(examples, [next(hypotheses) for _ in examples])

@@ -25,7 +25,7 @@ from lipnet_visemes.training.data import Fold
 
 class Tuned(NamedTuple):
     weights: Weights  # the most accurate
-    hypotheses: Sequence[Tokens]  # under those weights
+    hypotheses: Ragged  # under those weights, as positions in `alignment.symbols`
     alignment: Alignment
     accuracies: dict[Weights, float]
 
@@ -64,7 +64,7 @@ class Trials:
         hypotheses = self.hypotheses.take(among * len(self.grid) + best)
         alignment = align_numbers(self.references.take(among), hypotheses, self.symbols)
         by_weights = dict(zip(self.grid, accuracies, strict=True))
-        return Tuned(self.grid[best], hypotheses.named(self.symbols), alignment, by_weights)
+        return Tuned(self.grid[best], hypotheses, alignment, by_weights)
 
 
 def _held_out(module: Training, map_number: int, each: int, work: Callable[[Model, Fold], Ragged]) -> Ragged:
@@ -76,7 +76,7 @@ def _held_out(module: Training, map_number: int, each: int, work: Callable[[Mode
         shares, parts = zip(*processes.gather((own, part)), strict=True)
         place = {position: n for n, position in enumerate(position for share in shares for position in share)}
         order = np.array([place[position] for position in held_out])
-        found.append(Ragged.join(parts).take((order[:, None] * each + np.arange(each)).ravel()))
+        found.append(Ragged.join(parts).take(order, each))
     return Ragged.join(found)
 
 

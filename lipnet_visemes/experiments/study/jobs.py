@@ -90,7 +90,7 @@ def confuse(method: Method, speech: Speech) -> Arrays:
         found["confusions"].append(Confusion.of(best_phonemes.alignment).table)
         found["phoneme_weights"].append(best_phonemes.weights)
         found["weights"].append(best_words.weights)
-        heard.append(words.hypotheses.take(among * len(words.grid) + list(words.grid).index(best_words.weights)))
+        heard.append(best_words.hypotheses)
     starved = np.array([len(work.module.starved(n)) for n in range(len(folds))])
     arrays = {name: np.array(own) for name, own in found.items()} | {"starved": starved}
     return arrays | nest("heard", Ragged.join(heard)._asdict()) | work.account()
@@ -133,4 +133,4 @@ def recognise(
 
 def _in_order(by_fold: list[Ragged], folds: np.ndarray, each: int) -> Ragged:
     places = np.argsort(np.argsort(folds, kind="stable"))
-    return Ragged.join(by_fold).take((places[:, None] * each + np.arange(each)).ravel())
+    return Ragged.join(by_fold).take(places, each)
