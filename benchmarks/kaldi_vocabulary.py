@@ -7,7 +7,7 @@ from pathlib import Path
 
 import kaldiio
 
-from lipnet_visemes.language.bigram import ENTER, EXIT
+from lipnet_visemes.language.ngrams import ENTER, EXIT
 
 PAUSE = 0.15  # the demo's chance of one after a word
 
@@ -20,7 +20,7 @@ def write_arpa(path, bigram):
     unigrams = [
         line(p, word, backoff=bigram.backoffs.get(word)) for word, p in {ENTER: -228, **bigram.unigrams}.items()
     ]
-    bigrams = [line(p, history, word) for history, row in bigram.bigrams.items() for word, p in row.items()]
+    bigrams = [line(p, history, word) for history, row in bigram.followers.items() for word, p in row.items()]
     head = "\\data\\", f"ngram 1={len(unigrams)}", f"ngram 2={len(bigrams)}"
     Path(path).write_text("\n".join([*head, "\n\\1-grams:", *unigrams, "\n\\2-grams:", *bigrams, "\n\\end\\\n"]))
 

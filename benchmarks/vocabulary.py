@@ -138,7 +138,7 @@ def graph_building(vocabulary):
     _, language, bigram = language_of(vocabulary, TEXT_ONLY * vocabulary // 1000)
     gc.freeze()  # or the collector would spend the time on the corpus
     seconds = median_seconds(lambda: Compiler(language.topology, language.lexicon).grammar(bigram), 3, 0)
-    graph, pairs = language.compiler.grammar(bigram), sum(map(len, bigram.bigrams.values()))
+    graph, pairs = language.compiler.grammar(bigram), sum(map(len, bigram.followers.values()))
     phones = sum(len(own) for (own,) in language.lexicon.values())
     size = f"{graph.nodes[0]:,} nodes, {len(graph.source):,} arcs, {sum(x.nbytes for x in graph) / 1e6:.1f} MB"
     print(f"{vocabulary:,} words, {phones:,} phones, {pairs:,} bigrams: {size}, built in {seconds:.2f} s")

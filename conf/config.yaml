@@ -35,6 +35,8 @@ features:
   surround: true
   combined: 0.98
   coefficients: 20
+  rows: 50 # of crop
+  columns: 100
   zscore: centred # global, speaker, utterance or centred
   frame_rate: 50
   deltas: 2
@@ -46,6 +48,8 @@ language:
   lexicon: null # CMUdict
   arpa: null # a bigram from the training text
   grammar: auto # bigram or isolated
+  order: 2
+  classes: false # smooth the bigram towards classes of words found in the text
 
 validation:
   _target_: lipnet_visemes.experiments.setup.Validation

@@ -13,10 +13,10 @@ from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.decoding import Weights, decode
 from lipnet_visemes.hmm.estimation import accumulate, update
 from lipnet_visemes.hmm.htk import load_mmf
-from lipnet_visemes.language.bigram import estimate_bigram, load_bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.lexicon import make_lexicon
+from lipnet_visemes.language.ngrams import estimate_ngrams, load_ngrams
 from lipnet_visemes.scoring.alignment import align
 
 
@@ -93,18 +93,18 @@ def test_model_after_one_pass(htk, hmm, batch):
 
 def test_bigram(htk):
     sentences = list(read_transcripts(htk / "train-words.mlf").values())
-    ours = estimate_bigram(sentences, {word for sentence in sentences for word in sentence})
-    theirs = load_bigram(htk / "bigram.arpa")
+    ours = estimate_ngrams(sentences, {word for sentence in sentences for word in sentence})
+    theirs = load_ngrams(htk / "bigram.arpa")
     assert ours.unigrams == pytest.approx(theirs.unigrams, abs=3e-4)
     assert ours.backoffs == pytest.approx(theirs.backoffs, abs=3e-4)
-    assert ours.bigrams.keys() == theirs.bigrams.keys()
-    for history, row in theirs.bigrams.items():
-        assert ours.bigrams[history] == pytest.approx(row, abs=3e-4)
+    assert ours.followers.keys() == theirs.followers.keys()
+    for history, row in theirs.followers.items():
+        assert ours.followers[history] == pytest.approx(row, abs=3e-4)
 
 
 def test_transcriptions_and_their_times(htk, hmm, compiler, features, words):
     expected = read_mlf(htk / "recognised.mlf")
-    graph = compiler.grammar(load_bigram(htk / "bigram.arpa"))
+    graph = compiler.grammar(load_ngrams(htk / "bigram.arpa"))
     paths = [found[0][0] for found in decode(hmm, features, graph, [Weights(8, -5)])]
     assert len(paths) == 40
     for name, path in zip(words, paths, strict=True):

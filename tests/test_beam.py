@@ -7,9 +7,9 @@ from builders import LEXICON, labial, random_graph, random_hmm, table
 
 from lipnet_visemes.corpora import demo
 from lipnet_visemes.hmm.decoding import Weights, decode, viterbi
-from lipnet_visemes.language.bigram import estimate_bigram
 from lipnet_visemes.language.graph import FINAL, START
 from lipnet_visemes.language.language import Language
+from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.store.run import Run
 
@@ -43,7 +43,7 @@ def test_scores_and_retries(seed):
 
 def test_a_wide_beam_gives_the_exact_paths_with_the_same_ties():
     hmm, compiler = random_hmm(3, units=[labial])
-    graph = compiler.grammar(estimate_bigram([["bee", "ah"], ["pea", "ah"], ["far"]], LEXICON))
+    graph = compiler.grammar(estimate_ngrams([["bee", "ah"], ["pea", "ah"], ["far"]], LEXICON))
     features = [2 * np.random.default_rng(n).normal(size=(20 + n, 3)) for n in range(60)]
     exact, wide = ([own[0][0] for own in decode(hmm, features, graph, beam=beam)] for beam in (None, 150))
     assert [(path.arcs.tolist(), path.score) for path in wide] == [(path.arcs.tolist(), path.score) for path in exact]
@@ -68,6 +68,6 @@ def test_a_graph_grows_linearly_with_its_language_model():
         language = Language(corpus.pronunciations, sentences)
         bigram = language.bigram(sentences)
         phones = sum(len(variants[0]) for variants in language.lexicon.values())
-        pairs = sum(map(len, bigram.bigrams.values()))
+        pairs = sum(map(len, bigram.followers.values()))
         sizes.append(len(language.compiler.grammar(bigram).source) / (6 * phones + pairs + 10 * len(language.lexicon)))
     assert sizes == pytest.approx([1, 1], abs=0.02)

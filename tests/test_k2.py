@@ -14,13 +14,13 @@ from lipnet_visemes.hmm.decoding import Weights, decode
 from lipnet_visemes.hmm.estimation import allow_pauses
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.paths import BestPath
-from lipnet_visemes.language.bigram import estimate_bigram
+from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.store.run import Run
 
 k2 = pytest.importorskip("k2", reason="needs k2: run `make test-k2`")
 from lipnet_visemes.hmm.k2_decoder import lattices, to_dense, to_fsa  # noqa: E402
 
-BIGRAM = estimate_bigram([["bee", "ah"], ["pea", "ah"], ["far"], ["far", "far"]], LEXICON)
+BIGRAM = estimate_ngrams([["bee", "ah"], ["pea", "ah"], ["far"], ["far", "far"]], LEXICON)
 
 
 def noise(*lengths):

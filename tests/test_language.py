@@ -3,9 +3,9 @@ import math
 import pytest
 
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.language.bigram import ENTER, EXIT, estimate_bigram, load_bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.lexicon import load_lexicon
+from lipnet_visemes.language.ngrams import ENTER, EXIT, estimate_ngrams, load_ngrams
 from lipnet_visemes.language.topology import standard_topology
 
 ARPA = """\\data\\
@@ -57,17 +57,17 @@ def test_a_word_without_phones_is_named(write):
 
 
 def test_every_history_sums_to_one():
-    bigram = estimate_bigram([["a", "b"], ["a", "a"], ["a"], ["a", "c"], ["b", "c"]], ["a", "b", "c", "unseen"])
-    assert bigram.bigrams[ENTER]["a"] == pytest.approx(math.log(3.5 / 5))
-    for history, row in bigram.bigrams.items():
+    bigram = estimate_ngrams([["a", "b"], ["a", "a"], ["a"], ["a", "c"], ["b", "c"]], ["a", "b", "c", "unseen"])
+    assert bigram.followers[ENTER]["a"] == pytest.approx(math.log(3.5 / 5))
+    for history, row in bigram.followers.items():
         backed_off = {word: bigram.backoffs[history] + score for word, score in bigram.unigrams.items()}
         assert sum(map(math.exp, (backed_off | row).values())) == pytest.approx(1)
 
 
 def test_arpa(write):
-    bigram = load_bigram(write("lm.arpa", ARPA))
+    bigram = load_ngrams(write("lm.arpa", ARPA))
     assert bigram.words == ["no", "yes"]
-    assert math.exp(bigram.bigrams["yes"][EXIT]) == pytest.approx(10**-0.2)
+    assert math.exp(bigram.followers["yes"][EXIT]) == pytest.approx(10**-0.2)
     assert math.exp(bigram.backoffs[ENTER] + bigram.unigrams["no"]) == pytest.approx(10**-0.8)
 
 
@@ -82,14 +82,14 @@ def test_arpa(write):
 )
 def test_bad_arpa(write, text, cause):
     with pytest.raises(InputError, match=cause):
-        load_bigram(write("lm.arpa", text))
+        load_ngrams(write("lm.arpa", text))
 
 
 def test_graph_size_is_linear_in_the_vocabulary():
     def arcs(size):
         words = [f"w{n}" for n in range(size)]
         compiler = Compiler(standard_topology(["a", "b"]), {word: [("a", "b")] for word in words})
-        return len(compiler.grammar(estimate_bigram([words], words)).source)
+        return len(compiler.grammar(estimate_ngrams([words], words)).source)
 
     assert arcs(300) - arcs(200) == arcs(200) - arcs(100)
 

@@ -6,9 +6,9 @@ from builders import table, word_error
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.decoding import viterbi
 from lipnet_visemes.hmm.forward_backward import forward_backward
-from lipnet_visemes.language.bigram import estimate_bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import stack
+from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.neural.augmentation import Augmentation
 from lipnet_visemes.neural.ctc import BLANK, Ctc
 from lipnet_visemes.neural.lipnet import LipNet
@@ -49,7 +49,7 @@ def test_outputs_decode_to_words_through_the_lexicon():
         [0 if t == "-" else ctc.tokens.index(t) + 1 for t in "sil - s s e - e sp a m p p - sp sil -".split()]
     )
     scores, free = 9 * torch.eye(len(ctc.tokens) + 1)[outputs][None], torch.zeros(1, len(ctc.topology.transitions))
-    graph = compiler.grammar(estimate_bigram([["pub"]], LEXICON))
+    graph = compiler.grammar(estimate_ngrams([["pub"]], LEXICON))
     (((path,),),) = viterbi(scores, free, ctc.density[None], graph, [0, len(outputs)])
     assert path.timed_words(compiler.words, ctc.topology) == [("see", 2, 7), ("amp", 8, 13)]
     assert "".join(ctc.collapse(outputs)) == "seeamp"

@@ -15,8 +15,8 @@ from lipnet_visemes.hmm.cpu import launch
 from lipnet_visemes.hmm.decoding import Weights, decode, force_align, viterbi
 from lipnet_visemes.hmm.estimation import accumulate
 from lipnet_visemes.hmm.forward_backward import forward_backward
-from lipnet_visemes.language.bigram import ENTER, EXIT, estimate_bigram, one_word
 from lipnet_visemes.language.graph import NONE, stack
+from lipnet_visemes.language.ngrams import ENTER, EXIT, estimate_ngrams, one_word
 
 DENSITY = np.array([[0, 1, 2, 2], [2, 0, 1, 0]])
 
@@ -94,13 +94,13 @@ def test_a_transcript_graph_holds_exactly_the_ways_to_say_it(words, states):
 @pytest.mark.parametrize("seed", range(6))
 def test_decoding_finds_the_best_of_all_sentences(seed):
     hmm, compiler = random_hmm(seed, states=1)
-    bigram = estimate_bigram([["bee", "ah"], ["bee", "far"], ["ah"], ["bee", "ah", "ah"]], LEXICON)
+    bigram = estimate_ngrams([["bee", "ah"], ["bee", "far"], ["ah"], ["bee", "ah", "ah"]], LEXICON)
     frames = np.random.default_rng(seed).normal(size=(8, 3)).astype(np.float32)
     emissions, weights = densities(hmm, 0, frames), Weights(0.7, 2.5)
 
     def score(words):
         lm = sum(
-            max(bigram.bigrams[h].get(w, -np.inf), bigram.backoffs[h] + bigram.unigrams[w])
+            max(bigram.followers[h].get(w, -np.inf), bigram.backoffs[h] + bigram.unigrams[w])
             for h, w in itertools.pairwise([ENTER, *words, EXIT])
         )
         acoustic = max(sentence_scores(hmm, words, emissions), default=-np.inf)
@@ -122,7 +122,7 @@ def test_homophenes_tie_by_word_order_and_isolated_words_come_alone():
 
 def test_tiling_and_lanes_change_no_path(monkeypatch):
     hmm, compiler = random_hmm(4, units=[str, labial])
-    graph = compiler.grammar(estimate_bigram([["bee", "ah"], ["far"]], LEXICON))
+    graph = compiler.grammar(estimate_ngrams([["bee", "ah"], ["far"]], LEXICON))
     features = [np.random.default_rng(n).normal(size=(n, 3)) for n in range(0, 100, 3)]
 
     def arcs():

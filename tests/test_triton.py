@@ -18,8 +18,8 @@ from lipnet_visemes.hmm.decoding import Weights, decode, force_align, viterbi
 from lipnet_visemes.hmm.estimation import accumulate, allow_pauses
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.model import UNUSED
-from lipnet_visemes.language.bigram import estimate_bigram, one_word
 from lipnet_visemes.language.graph import stack
+from lipnet_visemes.language.ngrams import estimate_ngrams, one_word
 
 pytest.importorskip("triton")
 pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("ignore::RuntimeWarning")]  # NumPy's, about infinities
@@ -132,7 +132,7 @@ def test_homophenes_tie_by_word_order_and_transcripts_align(both):
 
 def test_a_narrow_beam_is_widened_alike(both):
     hmm, compiler = random_hmm(4)
-    graph = compiler.grammar(estimate_bigram([["bee", "ah"], ["far"]], LEXICON))
+    graph = compiler.grammar(estimate_ngrams([["bee", "ah"], ["far"]], LEXICON))
     features = [3 * np.random.default_rng(n).normal(size=(12, 3)) for n in range(2)]
     found, expected = both(lambda on: [p[0][0] for p in decode(copy.deepcopy(hmm).to(on), features, graph, beam=4)])
     assert [(p.arcs.tolist(), p.retries) for p in found] == [(p.arcs.tolist(), p.retries) for p in expected]

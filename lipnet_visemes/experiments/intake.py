@@ -22,7 +22,7 @@ class Intake:
     ) -> None:
         self.setup, self.records, self.device = setup, records, device_of(setup.trainer)
         self.utterances = [replace(u, words=tuple(w for w in u.words if w not in SILENCES)) for u in utterances]
-        self.given = setup.language.given_bigram()
+        self.given = setup.language.given_ngrams()
         allowed = self.given.words if self.given else []
         words = {word for u in self.utterances for word in u.words}.union(allowed)
         self.lexicon = load_lexicon(words, setup.language.lexicon_path, setup.corpus.pronunciations)
@@ -40,7 +40,7 @@ class Intake:
 
     def language(self, utterances: Sequence[Utterance]) -> Language:
         sentences, setup = [u.words for u in utterances], self.setup
-        return Language(self.lexicon, sentences, setup.model.states, setup.language.grammar, self.given)
+        return Language(self.lexicon, sentences, setup.model.states, setup.language, self.given)
 
     def inputs(self, utterances: Sequence[Utterance]) -> tuple[list[Recording], list[str]]:
         return self.screen.recordings(utterances), [u.speaker for u in utterances]

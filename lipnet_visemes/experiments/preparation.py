@@ -29,7 +29,10 @@ class Preparation:
             pairs = zip(self.train + self.validation, frames, strict=True)
             examples = [Example(u.id, u.speaker, u.words, x) for u, x in pairs]
             language = intake.language(self.train + self.validation)
-            self.data = TrainingData(examples, language, self._folds(), list(range(len(self.train))), setup.beam)
+            statics = frames[0].shape[-1] // (setup.features.deltas + 1)
+            self.data = TrainingData(
+                examples, language, self._folds(), list(range(len(self.train))), setup.beam, statics
+            )
         intake.check_vocabulary(language, self.test)
 
     def test_frames(self) -> list[Frames]:

@@ -66,10 +66,12 @@ class Setup:
         if (passes := self.trainer.get("max_epochs")) is not None:
             check_number("trainer.max_epochs", passes, 1, 1e6, whole=True)
         is_network = isinstance(self.model, NetworkRecipe)
-        if is_network != (self.features.kind == "crop"):
-            raise InputError("model=lipnet reads features=crop, and no other model does")
-        if not is_network and (spelled := [own.name for own in self.units if own and own.spelling]):
-            raise InputError(f"units={spelled[0]} is for networks; an HMM takes phonemes or a map")
+        if (self.model.name == "lipnet") != (self.features.kind == "crop") and self.model.name != "tcn":
+            raise InputError("model=lipnet reads features=crop, and only it and model=tcn can")
+        if type(self.model) is not NetworkRecipe and (
+            spelled := [own.name for own in self.units if own and own.spelling]
+        ):
+            raise InputError(f"units={spelled[0]} is for networks with CTC; an HMM takes phonemes or a map")
         if make_trainer(self.trainer).precision != "32-true" and not is_network:  # now, and not after tracking
             raise InputError("trainer.precision must be 32 for an HMM: the kernels score in float32")
         names = [file_name(own.name).lower() if own else None for own in self.units]

@@ -186,3 +186,9 @@ def mix_up(hmm: HMM, components: int | np.ndarray) -> None:
         splits[new] = splits[old] = splits[old] + 1
     for parameter, array in zip(parameters, arrays, strict=True):
         parameter.copy_(torch.from_numpy(array))
+
+
+def grow(hmm: HMM, statistics: Statistics, most: int, frames_each: float) -> None:
+    """Mix each density up to the `most` Gaussians that its frames allow. With no `frames_each`, any number do."""
+    frames = statistics.occupancy.sum(2).cpu().numpy()
+    mix_up(hmm, np.where(frames > 0, np.clip(frames // frames_each, 1, most) if frames_each else most, 1))

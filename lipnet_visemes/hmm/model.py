@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.tying import Tying
 from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.topology import Topology
 
@@ -61,7 +63,7 @@ class HMM(nn.Module):
         return self.weight_logits > UNUSED / 2
 
     @classmethod
-    def from_state(cls, topology: Topology, state: dict[str, Tensor]) -> "HMM":
+    def from_state(cls, topology: Topology, state: dict[str, Tensor]) -> Self:
         """Rebuild a module from its `state_dict`, on the device that holds that."""
         tyings = list(map(Tying, state["density"].cpu().numpy(), state["transition"].cpu().numpy()))
         hmm = cls(topology, tyings, state["means"].shape[3], state["means"].shape[2])
@@ -115,6 +117,23 @@ class HMM(nn.Module):
 
     def compiler(self, lexicon: Lexicon) -> Compiler:
         return Compiler(self.topology, lexicon)
+
+    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str], graph: Graph) -> list[np.ndarray]:
+        """The frames that `scores` reads, from a front end's. `graph` is the grammar, for a model that adapts."""
+        return list(features)
+
+    def sizes(self) -> dict[str, int]:
+        gaussians = int(self.in_use.sum())
+        return {"gaussians": gaussians, "parameters": gaussians * (2 * self.means.shape[3] + 1)}
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """What `restored` needs: plain values for JSON, and arrays."""
+        contexts = {} if self.topology.contexts is None else {"contexts": torch.from_numpy(self.topology.contexts)}
+        return {"topology": self.topology.about()}, self.state_dict() | contexts
+
+    @classmethod
+    def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "HMM":
+        return cls.from_state(Topology(about["topology"]), state)
 
     def scores(self, batch: Batch) -> Tensor:
         return self.emissions(batch.frames)

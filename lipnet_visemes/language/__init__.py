@@ -1,1 +1,1 @@
-"""Phones, lexicons, bigrams and the graphs compiled from them."""
+"""Phones, lexicons, n-grams and the graphs compiled from them."""

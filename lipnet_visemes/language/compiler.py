@@ -1,7 +1,7 @@
-"""Compile transcripts and bigrams into graphs.
+"""Compile transcripts and n-grams into graphs.
 
-Words lie between junctions, nodes that belong to no word: the gaps of a transcript, or a bigram's histories and its
-back-off state. Each word is compiled once into a piece with a way in and a way out. A graph is those pieces, with
+Words lie between junctions, nodes that belong to no word: the gaps of a transcript, or the n-grams' histories and
+the back-off state. Each word is compiled once into a piece with a way in and a way out. A graph is those pieces, with
 the arcs at their two ends copied for each junction that they touch, so its size is linear in the language model's.
 """
 
@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lipnet_visemes.errors import InputError, listing
-from lipnet_visemes.language.bigram import ENTER, EXIT, Bigram
-from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
+from lipnet_visemes.language.context import expand, in_context
+from lipnet_visemes.language.graph import FINAL, NONE, START, Graph, stack, unstack
 from lipnet_visemes.language.lexicon import Lexicon, Pronunciation
+from lipnet_visemes.language.ngrams import ENTER, EXIT, NGrams
 from lipnet_visemes.language.phones import SIL, SP
 from lipnet_visemes.language.topology import Topology
 from lipnet_visemes.ragged import ranges
@@ -76,6 +77,10 @@ def _attach(place: np.ndarray, at_end: np.ndarray, links: list[_Link]) -> tuple[
     return arc, junction[link].astype(int), score[link] * at_end[arc]
 
 
+def _backwards(history: str) -> list[str]:
+    return history.split()[::-1]
+
+
 class Compiler:
     """Builds graphs over one lexicon. Every word may end in `sp`, and every sentence starts and ends in `sil`.
 
@@ -83,7 +88,7 @@ class Compiler:
     """
 
     def __init__(self, topology: Topology, lexicon: Lexicon) -> None:
-        self.words = sorted(lexicon)
+        self.topology, self.words = topology, sorted(lexicon)
         self._piece_of = {word: n for n, word in enumerate(self.words)}
         self._piece_of[ENTER] = self._piece_of[EXIT] = len(self.words)
         sizes, columns = [], tuple(list[Any]() for _ in _Arc._fields)
@@ -114,29 +119,42 @@ class Compiler:
     def transcript_nodes(self, words: Sequence[str]) -> int:
         return int(self._nodes[self._pieces([ENTER, *words, EXIT])].sum()) + len(words) + 3
 
-    def transcript(self, words: Sequence[str]) -> Graph:
-        """The graph of exactly these words, in any of their pronunciations."""
+    def _transcript(self, words: Sequence[str]) -> Graph:
         junctions = [START, *range(2, len(words) + 3), FINAL]
         entries = [(place, junction, 0.0) for place, junction in enumerate(junctions[:-1])]
         exits = [(place, junction, 0.0) for place, junction in enumerate(junctions[1:])]
         return self._assemble([ENTER, *words, EXIT], entries, exits, len(junctions))
 
-    def grammar(self, bigram: Bigram) -> Graph:
-        """The graph of all sentences. A word pair may take its own score or the back-off route, as in HVite."""
-        words = [ENTER, *(word for word in bigram.words if word in self._piece_of), EXIT]
-        place = {word: n for n, word in enumerate(words)}
-        history = {word: 2 + n for n, word in enumerate(words[:-1])}
-        backoff = 2 + len(history)
-        entries = [(place[ENTER], START, 0.0)]
-        exits = [(place[EXIT], FINAL, 0.0)]
-        for word, junction in history.items():
-            followers = bigram.bigrams.get(word, {}).items()
-            entries += [(place[w], junction, score) for w, score in followers if w in place and w != ENTER]
-            exits.append((place[word], junction, 0.0))
-            if word in bigram.backoffs:
-                exits.append((place[word], backoff, bigram.backoffs[word]))
-        entries += [(place[word], backoff, bigram.unigrams[word]) for word in words[1:]]
-        return self._assemble(words, entries, exits, backoff + 1)
+    def transcripts(self, sentences: Sequence[Sequence[str]]) -> list[Graph]:
+        """For each sentence, the graph of exactly its words, in any of their pronunciations."""
+        graphs = list(map(self._transcript, sentences))
+        if self.topology.contexts is None or not graphs:
+            return graphs
+        return unstack(expand(stack(graphs), self.topology).labelled(self.topology))
+
+    def transcript(self, words: Sequence[str]) -> Graph:
+        return self.transcripts([words])[0]
+
+    def grammar(self, model: NGrams) -> Graph:
+        """The graph of all sentences. A word may take its own score or a back-off route, as in HVite.
+
+        Each history is a junction, reached through a copy of its last word.
+        """
+        known = [word for word in model.words if word in self._piece_of]
+        longer = (own for own in model.followers.keys() | model.backoffs.keys() if " " in own)
+        usable = {ENTER, *known}.issuperset
+        histories = [ENTER, *sorted([*known, *(own for own in longer if usable(own.split()))], key=_backwards)]
+        place = {history: n for n, history in enumerate([*histories, EXIT])}
+        junction = {history: 2 + n for n, history in enumerate([*histories, ""])}
+        entries, exits = [(place[ENTER], START, 0.0)], [(place[EXIT], FINAL, 0.0)]
+        for history, node in junction.items():
+            for word, score in (model.followers.get(history, {}) if history else model.unigrams).items():
+                if word in place and word != ENTER:
+                    reached = model.longest(f"{history} {word}") if word != EXIT and history else word
+                    entries.append((place[reached], node, score))
+            exits += [(place[history], junction[own], weight) for own, weight in model.fallbacks(history) if history]
+        graph = self._assemble([own.rpartition(" ")[2] for own in place], entries, exits, len(junction) + 2)
+        return graph if self.topology.contexts is None else in_context(graph, self.topology)
 
     def _assemble(self, words: Sequence[str], entries: list[_Link], exits: list[_Link], junctions: int) -> Graph:
         pieces = np.array(self._pieces(words))

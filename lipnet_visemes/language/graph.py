@@ -56,3 +56,12 @@ def stack(graphs: Sequence[Graph]) -> Graph:
     sizes = np.concatenate([graph.first_arc[1:] - graph.first_arc[:-1] for graph in graphs])
     joined = Graph(*map(np.concatenate, zip(*graphs, strict=True)))
     return joined._replace(first_arc=np.concatenate([[0], np.cumsum(sizes)]))
+
+
+def unstack(graph: Graph) -> list[Graph]:
+    def one(n: int) -> Graph:
+        start, stop = graph.first_arc[n : n + 2]
+        arcs = {name: getattr(graph, name)[start:stop] for name in graph._fields[:-2]}
+        return Graph(**arcs, first_arc=np.array([0, stop - start]), nodes=graph.nodes[n : n + 1])
+
+    return list(map(one, range(graph.acceptors)))

@@ -12,14 +12,21 @@ class Topology:
 
     A matrix's non-zero cells are the transitions that exist, and its values are their starting probabilities.
     States and transitions are numbered through all the phones in order. Graphs refer to these numbers.
+
+    For triphones, copies of states follow, and `contexts`, (left phones, states, right phones), says which to use.
     """
 
-    def __init__(self, matrices: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, matrices: Mapping[str, np.ndarray], contexts: np.ndarray | None = None) -> None:
+        self.contexts = contexts
         self.matrices = {phone: np.asarray(matrix, float) for phone, matrix in matrices.items()}
         self.phones = list(matrices)
         self.states = [(phone, i) for phone, matrix in self.matrices.items() for i in range(1, len(matrix) - 1)]
         self.transitions = [(p, i, j) for p, matrix in self.matrices.items() for i, j in np.argwhere(matrix).tolist()]
         self.state_id = {state: n for n, state in enumerate(self.states)}
+        if contexts is not None:
+            originals = np.zeros(contexts.max() + 1, int)
+            originals[contexts] = np.arange(contexts.shape[1])[:, None]
+            self.states = [self.states[n] for n in originals]
         self.transition_id = {transition: n for n, transition in enumerate(self.transitions)}
         number = {phone: n for n, phone in enumerate(self.phones)}
         self.state_phone = np.array([number[phone] for phone, _ in self.states])
@@ -32,6 +39,9 @@ class Topology:
         rows: dict[tuple[str, int], int] = {}
         self.rows = np.array([rows.setdefault((phone, i), len(rows)) for phone, i, _ in self.transitions])
         """For each transition, the number of the matrix row whose probabilities it sums to one with."""
+
+    def about(self) -> dict[str, list[list[float]]]:
+        return {phone: matrix.tolist() for phone, matrix in self.matrices.items()}
 
 
 def _left_to_right(states: int, stay: float = 0.6) -> np.ndarray:

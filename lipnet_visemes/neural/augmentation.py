@@ -11,6 +11,7 @@ from lipnet_visemes.devices import upload
 from lipnet_visemes.errors import check_number, check_switch
 
 _LONGEST_MASK = 8  # frames
+_STEADY = 12  # frames between changes of pace
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,37 @@ class Augmentation:
     jitter: float = 0.05  # the chance that a frame is dropped, and that it is doubled
     warp: float = 0.08  # the most that a clip is shifted, scaled and turned: a share of its size, or radians
     mask: float = 0.1  # the share of frames that are frozen, in short runs
+    stretch: float = 0.0  # the most that the pace changes, as a share
+    noise: float = 0.0  # the deviation of what is added to each value of a frame of features
 
     def __post_init__(self) -> None:
         check_switch("model.augmentation.mirror", self.mirror)
-        for name in "jitter", "warp", "mask":
+        for name in "jitter", "warp", "mask", "stretch":
             check_number(f"model.augmentation.{name}", getattr(self, name), 0, 0.5)
+        check_number("model.augmentation.noise", self.noise, 0, 10)
 
     def frames(self, length: int, rng: np.random.Generator) -> np.ndarray:
-        """Which of a clip's frames to show, in order."""
-        shown = np.arange(length)
+        """Which of a clip's frames to show, in order. With `stretch`, they fall between frames."""
+        shown = np.arange(length, dtype=float)
+        if self.stretch:
+            knots = rng.uniform(-0.5, 0.5) + rng.uniform(-0.5, 0.5, length // _STEADY + 2)
+            steps = 1 + self.stretch * np.interp(np.linspace(0, len(knots) - 1, length), range(len(knots)), knots)
+            clock = np.cumsum(steps) - steps[0]
+            shown = np.interp(np.arange(rng.random(), clock[-1] + 1), clock, shown)
+        length = len(shown)
         for start in rng.integers(0, length, rng.poisson(self.mask * length * 2 / _LONGEST_MASK)):
-            shown[start : start + rng.integers(_LONGEST_MASK) + 1] = start
+            shown[start : start + rng.integers(_LONGEST_MASK) + 1] = shown[start]
         repeats = rng.choice(3, length, p=[self.jitter, 1 - 2 * self.jitter, self.jitter])
         return shown.repeat(repeats) if repeats.any() else shown
+
+    def varied(self, clips: Tensor, rng: np.random.Generator) -> Tensor:
+        """Pictures are moved. Features are scaled and shifted by `warp`, clip by clip, and get noise."""
+        if clips.ndim > 3:
+            return self.pictures(clips, rng)
+        gain, shift = upload(
+            rng.normal(0, self.warp, (2, len(clips), 1, clips.shape[2])).astype(np.float32), clips.device
+        )
+        return clips * (1 + gain) + shift + self.noise * torch.randn_like(clips)
 
     def pictures(self, clips: Tensor, rng: np.random.Generator) -> Tensor:
         """Move each of (clips, frames, rows, columns, channels) as a whole."""

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import rnn
 
-from lipnet_visemes.devices import upload
+from lipnet_visemes.neural.tcn import real_frames, without_looks
 
 _LAYERS = [(32, (3, 5, 5), 2), (64, (3, 5, 5), 1), (96, (3, 3, 3), 1)]  # channels, kernel, and stride in space
 _HIDDEN = 256
@@ -33,12 +33,10 @@ class LipNet(nn.Module):
     def forward(self, clips: Tensor, lengths: np.ndarray) -> Tensor:
         """(clips, frames, rows, columns, channels) pixels from 0 to 255, padded, to (clips, frames, outputs) logits.
 
-        Each clip loses its own mean picture, and with it the speaker's looks and the light. Padding changes nothing.
+        Padding changes nothing.
         """
         count, frames = clips.shape[:2]
-        real = upload(np.arange(frames) < lengths[:, None], clips.device)[:, :, None, None, None]
-        x = clips.float() * real
-        x = (x - x.sum(1, keepdim=True) / real.sum(1, keepdim=True)) / 32
+        x = without_looks(clips, real := real_frames(clips, lengths))
         for convolution, normalise in zip(self.convolutions, self.norms, strict=True):
             x = convolution((x * real).permute(0, 4, 1, 2, 3)).transpose(1, 2).flatten(0, 1)  # channels stay last
             x = normalise(nn.functional.max_pool2d(x, 2)).relu()

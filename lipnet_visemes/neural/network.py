@@ -1,6 +1,7 @@
-"""A network with its CTC outputs: what the decoders read, and what a run saves."""
+"""Networks as the decoders read them and as a run saves them: with CTC outputs, or with an HMM's."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,12 @@ from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
+from lipnet_visemes.language.phones import SILENCES
+from lipnet_visemes.language.topology import Topology
 from lipnet_visemes.neural.augmentation import Augmentation
 from lipnet_visemes.neural.ctc import Ctc
 from lipnet_visemes.neural.lipnet import LipNet
+from lipnet_visemes.neural.tcn import Tcn
 
 _ACTIVATIONS = 12  # floats alive at once in a forward pass, for each value of a frame
 
@@ -24,29 +28,78 @@ _ACTIVATIONS = 12  # floats alive at once in a forward pass, for each value of a
 @dataclass(frozen=True)
 class NetworkRecipe:
     name: str = "lipnet"
-    width: float = 1.0  # as a share of the paper's channels and hidden units
+    width: float = 1.0  # as a share of the usual channels and hidden units
     dropout: float = 0.3
     augmentation: Augmentation = field(default_factory=Augmentation)
-
-    states = 1  # the fewest frames a phone
+    layers: int = 5  # of a TCN
+    stride: int = 1
 
     def __post_init__(self) -> None:
-        check_choice("model.name", self.name, ("lipnet",))
+        check_choice("model.name", self.name, ("lipnet", "tcn", "hybrid"))
         check_number("model.width", self.width, 0.01, 8)
         check_number("model.dropout", self.dropout, 0, 0.95)
+        check_number("model.layers", self.layers, 1, 100, whole=True)
+        check_number("model.stride", self.stride, 1, 16, whole=True)
+
+    @property
+    def states(self) -> int:
+        """The fewest frames a phone."""
+        return 1
+
+    def about(self) -> dict[str, Any]:
+        return {own.name: asdict(self)[own.name] for own in fields(NetworkRecipe)}
+
+    @staticmethod
+    def from_about(about: dict[str, Any]) -> "NetworkRecipe":
+        return NetworkRecipe(**about | {"augmentation": Augmentation(**about["augmentation"])})
 
 
-class Network(nn.Module):
-    """An `Emitter` of one model, whose scores are the log-probabilities of the blank and of `ctc.tokens`."""
+class FrameScorer(nn.Module):
+    """An `Emitter` of one model, whose layers read frames of some `shape`, or the first values of wider ones."""
 
     density: Tensor
+    topology: Topology
+
+    def __init__(self, recipe: NetworkRecipe, shape: tuple[int, ...], outputs: int) -> None:
+        super().__init__()
+        self.recipe, self.shape, self.outputs = recipe, shape, outputs
+        sizes = shape, outputs, recipe.width, recipe.dropout
+        self.layers = LipNet(*sizes) if recipe.name == "lipnet" else Tcn(*sizes, recipe.layers, recipe.stride)
+
+    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str], graph: Graph) -> list[np.ndarray]:
+        return list(features)
+
+    def values_a_frame(self) -> int:
+        return _ACTIVATIONS * max(int(np.prod(self.shape)), self.outputs)
+
+    def forward(self, clips: Tensor, lengths: np.ndarray) -> Tensor:
+        """Padded clips to (1, frames, outputs) log-probabilities, end to end."""
+        real = devices.upload(np.flatnonzero(np.arange(clips.shape[1]) < lengths[:, None]), clips.device)
+        logits = self.layers(clips[..., : self.shape[-1]], lengths)
+        return logits.flatten(0, 1).index_select(0, real).float().log_softmax(1)[None]
+
+    def scores(self, batch: Batch) -> Tensor:
+        """Clips of one length go through together, so that no memory goes to padding."""
+        device, lengths = self.density.device, batch.lengths
+        frames, out = batch.frames.to(device), torch.empty(1, len(batch.frames), self.outputs, device=device)
+        with devices.full_float32(device):
+            for length in np.unique(lengths[lengths > 0]):
+                places = devices.upload(batch.offsets[:-1][lengths == length, None] + np.arange(length), device)
+                out[:, places.flatten()] = self(frames[places], np.full(len(places), length))
+        return out
+
+    def sizes(self) -> dict[str, int]:
+        return {"parameters": sum(map(torch.numel, self.parameters()))}
+
+
+class Network(FrameScorer):
+    """Its scores are the log-probabilities of the blank and of `ctc.tokens`."""
 
     def __init__(self, recipe: NetworkRecipe, shape: tuple[int, ...], spellings: Lexicon) -> None:
-        super().__init__()
-        self.recipe, self.shape, self.ctc = recipe, shape, Ctc(spellings)
-        self.topology, self._compiler = self.ctc.topology, Compiler(self.ctc.topology, self.ctc.lexicon)
-        self.register_buffer("density", torch.from_numpy(self.ctc.density)[None], persistent=False)
-        self.layers = LipNet(shape, len(self.ctc.tokens) + 1, recipe.width, recipe.dropout)
+        ctc = Ctc(spellings)
+        super().__init__(recipe, shape, len(ctc.tokens) + 1)
+        self.ctc, self.topology, self._compiler = ctc, ctc.topology, Compiler(ctc.topology, ctc.lexicon)
+        self.register_buffer("density", torch.from_numpy(ctc.density)[None], persistent=False)
 
     def compiler(self, lexicon: Lexicon) -> Compiler:
         """The network knows its own spelling of the lexicon's words."""
@@ -55,39 +108,22 @@ class Network(nn.Module):
     def log_transitions(self) -> Tensor:
         return self.density.new_zeros(1, len(self.topology.transitions), dtype=torch.float64)
 
-    def values_a_frame(self) -> int:
-        return _ACTIVATIONS * int(np.prod(self.shape))
-
-    def forward(self, clips: Tensor, lengths: np.ndarray) -> Tensor:
-        """Padded clips to (1, frames, outputs) log-probabilities, end to end."""
-        real = devices.upload(np.flatnonzero(np.arange(clips.shape[1]) < lengths[:, None]), clips.device)
-        return self.layers(clips, lengths).flatten(0, 1).index_select(0, real).float().log_softmax(1)[None]
-
     def log_likelihoods(self, clips: Tensor, lengths: np.ndarray, graph: Graph) -> Tensor:
         """The negative of each clip's CTC loss, summed over its words' spellings; -inf if it is too short for them."""
         offsets = np.cumsum([0, *lengths])
         return forward_backward(self(clips, lengths), self.log_transitions(), self.density, graph, offsets)[0]
 
-    def scores(self, batch: Batch) -> Tensor:
-        """Clips of one length go through together, so that no memory goes to padding."""
-        device, lengths = self.density.device, batch.lengths
-        frames, out = (
-            batch.frames.to(device),
-            torch.empty(1, len(batch.frames), len(self.ctc.tokens) + 1, device=device),
-        )
-        with devices.full_float32(device):
-            for length in np.unique(lengths[lengths > 0]):
-                places = devices.upload(batch.offsets[:-1][lengths == length, None] + np.arange(length), device)
-                out[:, places.flatten()] = self(frames[places], np.full(len(places), length))
-        return out
+    def sizes(self) -> dict[str, int]:
+        return super().sizes() | {"units": len(self.ctc.tokens) - len(SILENCES)}
 
-    def about(self) -> dict[str, Any]:
-        return {"recipe": asdict(self.recipe), "shape": self.shape, "spellings": self.ctc.spellings}
+    def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        about = {"recipe": self.recipe.about(), "shape": self.shape, "spellings": self.ctc.spellings}
+        return {"network": about}, self.state_dict()
 
     @classmethod
-    def from_state(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Network":
-        recipe = NetworkRecipe(**about["recipe"] | {"augmentation": Augmentation(**about["recipe"]["augmentation"])})
-        spellings = {word: list(map(tuple, variants)) for word, variants in about["spellings"].items()}
-        network = cls(recipe, tuple(about["shape"]), spellings)
+    def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Network":
+        own = about["network"]
+        spellings = {word: list(map(tuple, variants)) for word, variants in own["spellings"].items()}
+        network = cls(NetworkRecipe.from_about(own["recipe"]), tuple(own["shape"]), spellings)
         network.load_state_dict(state)
         return network.eval()

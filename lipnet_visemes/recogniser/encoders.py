@@ -16,7 +16,6 @@ from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.aam import Aam
 
 _RING_POINTS = 12
-_CROP = 50, 100
 
 
 def _grey(frames: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -60,23 +59,25 @@ class Encoder:
     def fit(cls, settings: FeatureSettings, sample: Mouth, device: torch.device = devices.CPU) -> "Encoder":
         """Fit to a sample of frames from many clips."""
         with devices.full_float32(device):
-            if settings.kind == "pca":
-                return cls(
-                    settings, None, fit_pca(_grey(sample.frames, device).flatten(1), settings.coefficients), device
-                )
+            pca = None
+            if settings.kind in ("pca", "aam_pca"):
+                pca = fit_pca(_grey(sample.frames, device).flatten(1), settings.coefficients)
             if settings.kind not in AAM_KINDS:
-                return cls(settings, device=device)
+                return cls(settings, None, pca, device)
             frames, mesh = torch.tensor(sample.frames, device=device), _mesh(sample, settings)
             aam = Aam.fit(frames, mesh, settings.shape, settings.appearance)
-            combined = fit_pca(_balanced(aam, frames, mesh), settings.combined) if settings.kind == "combined" else None
-        return cls(settings, aam, combined, device)
+            if settings.kind == "combined":
+                pca = fit_pca(_balanced(aam, frames, mesh), settings.combined)
+        return cls(settings, aam, pca, device)
 
     def __call__(self, mouth: Mouth) -> np.ndarray:
         """(frames, dimensions), or for `crop`, (frames, rows, columns, channels)."""
         if self.settings.kind == "crop":
             planes = torch.tensor(mouth.frames).permute(0, 3, 1, 2).float()
             return (
-                functional.interpolate(planes, _CROP, mode="bilinear", antialias=True)
+                functional.interpolate(
+                    planes, (self.settings.rows, self.settings.columns), mode="bilinear", antialias=True
+                )
                 .permute(0, 2, 3, 1)
                 .contiguous()
                 .numpy()
@@ -86,6 +87,8 @@ class Encoder:
                 return low_frequencies(_grey(mouth.frames, devices.CPU).numpy(), int(self.settings.coefficients))
             return self.pca.project(_grey(mouth.frames, self.device).flatten(1))
         both = _balanced(self.aam, torch.tensor(mouth.frames, device=self.device), _mesh(mouth, self.settings))
+        if self.pca is not None and self.settings.kind == "aam_pca":
+            return np.hstack([both, self.pca.project(_grey(mouth.frames, self.device).flatten(1))])
         if self.pca is not None:
             return self.pca.project(both)
         shapes = len(self.aam.shape.modes)

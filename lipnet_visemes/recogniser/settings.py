@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lipnet_visemes.errors import check_choice, check_number, check_switch
 
-AAM_KINDS = ("aam", "shape", "appearance", "combined")
+AAM_KINDS = ("aam", "aam_pca", "shape", "appearance", "combined")
 KINDS = ("auto", *AAM_KINDS, "pca", "dct", "crop", "stored")
 ZSCORES = ("global", "speaker", "utterance", "centred")
 
@@ -19,6 +19,8 @@ class FeatureSettings:
     surround: bool = True  # the AAM takes in the skin around the lips
     combined: float = 0.98  # the second PCA, of `combined`
     coefficients: float = 20  # of `pca` and `dct`
+    rows: int = 50  # of `crop`
+    columns: int = 100
     zscore: str = "centred"  # `centred` removes each utterance's mean, and then takes global z-scores
     frame_rate: float = 50  # slower data is upsampled to this
     deltas: int = 2
@@ -34,6 +36,8 @@ class FeatureSettings:
             is_share = isinstance(size, float) and 0 < size < 1 and (name, self.kind) != ("coefficients", "dct")
             if not is_share:
                 check_number(f"features.{name}, unless it is a share below 1,", size, 1, 2000, whole=True)
+        check_number("features.rows", self.rows, 16, 256, whole=True)
+        check_number("features.columns", self.columns, 16, 256, whole=True)
         if self.width is not None:
             check_number("features.width", self.width, 1, 1e6, whole=True)
         check_number("features.frame_rate", self.frame_rate, 1, 1000)

@@ -13,16 +13,19 @@ from lipnet_visemes import devices
 from lipnet_visemes.hmm.decoding import decode
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.paths import BestPath, Weights, timed_words
-from lipnet_visemes.language.bigram import Bigram
+from lipnet_visemes.hmm.triphones import Triphones
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
-from lipnet_visemes.language.topology import Topology
+from lipnet_visemes.language.ngrams import NGrams
+from lipnet_visemes.neural.hybrid import Hybrid
 from lipnet_visemes.neural.network import Network
 from lipnet_visemes.store.files import read_arrays, read_json, write_arrays, write_json
 from lipnet_visemes.visemes.maps import VisemeMap
 
-Model = HMM | Network
+Model = HMM | Network | Hybrid
+_KINDS: dict[str, type[Model]] = {"network": Network, "hybrid": Hybrid, "triphones": Triphones, "topology": HMM}
+_NGRAM_KEYS = "unigrams", "backoffs", "bigrams"  # as a run stores them, whatever their order
 
 
 class Word(NamedTuple):
@@ -42,7 +45,7 @@ class System:
     model: Model  # of one model, on the device that is to decode
     map: VisemeMap
     lexicon: Lexicon
-    bigram: Bigram
+    ngrams: NGrams
     weights: Weights
     beam: float | None = None
 
@@ -52,7 +55,7 @@ class System:
 
     @cached_property
     def graph(self) -> Graph:
-        return self.compiler.grammar(self.bigram)
+        return self.compiler.grammar(self.ngrams)
 
     def _paths(self, features: Sequence[np.ndarray], decoder: str, count: int) -> Iterator[list[BestPath]]:
         if decoder == "k2":
@@ -76,31 +79,22 @@ class System:
         return [list(map(sentence, own)) for own in paths]
 
     def save(self, stem: Path) -> None:
+        model, state = self.model.stored()
         about = {
             "map": asdict(self.map),
             "weights": self.weights._asdict(),
             "beam": self.beam,
             "lexicon": {word: [" ".join(phones) for phones in variants] for word, variants in self.lexicon.items()},
-            "bigram": asdict(self.bigram),
+            "bigram": dict(zip(_NGRAM_KEYS, vars(self.ngrams).values(), strict=True)),
         }
-        if isinstance(self.model, Network):
-            about["network"] = self.model.about()
-        else:
-            about["topology"] = {phone: matrix.tolist() for phone, matrix in self.model.topology.matrices.items()}
-        write_json(stem.with_suffix(".json"), about)
-        write_arrays(
-            stem.with_suffix(".safetensors"), {key: x.cpu().numpy() for key, x in self.model.state_dict().items()}
-        )
+        write_json(stem.with_suffix(".json"), about | model)
+        write_arrays(stem.with_suffix(".safetensors"), {key: x.cpu().numpy() for key, x in state.items()})
 
     @classmethod
     def load(cls, stem: Path, device: torch.device = devices.CPU) -> "System":
         about, arrays = read_json(stem.with_suffix(".json")), read_arrays(stem.with_suffix(".safetensors"))
-        state = {name: torch.tensor(x) for name, x in arrays.items()}
-        model = (
-            Network.from_state(about["network"], state)
-            if "network" in about
-            else HMM.from_state(Topology(about["topology"]), state)
-        )
+        kind = next(kind for key, kind in _KINDS.items() if key in about)
+        model = kind.restored(about, {name: torch.tensor(x) for name, x in arrays.items()})
         lexicon = {word: [tuple(text.split()) for text in variants] for word, variants in about["lexicon"].items()}
-        language = lexicon, Bigram(**about["bigram"]), Weights(**about["weights"])
+        language = lexicon, NGrams(*(about["bigram"][key] for key in _NGRAM_KEYS)), Weights(**about["weights"])
         return cls(model.to(device), VisemeMap(**about["map"]), *language, about.get("beam"))

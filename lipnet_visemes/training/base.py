@@ -52,6 +52,10 @@ class Training(LightningModule):
         """What users should know about a map's final model."""
         raise NotImplementedError
 
+    def prerequisites(self) -> Sequence["Training"]:
+        """Modules that are to be fitted before this one."""
+        return ()
+
     def usual_precision(self, device: torch.device) -> str:
         return "32-true"
 

@@ -9,7 +9,7 @@ from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.training.base import Training
-from lipnet_visemes.training.held_out import Tuned, phoneme_trials, weight_grid, word_trials
+from lipnet_visemes.training.held_out import Tuned, held_out, phoneme_trials, weight_grid, word_trials
 from lipnet_visemes.visemes.clustering import Rule, cluster
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
 
@@ -53,7 +53,7 @@ class VisemeClustering(Callback):
         names = [own.name for own in pl_module.maps]
         if PHONEMES not in names:
             raise InputError("clustering needs a phoneme recogniser")
-        tuned = phoneme_trials(pl_module, names.index(PHONEMES), self.grid).best()
+        tuned = phoneme_trials(pl_module, held_out(pl_module, names.index(PHONEMES)), self.grid).best()
         confusion = Confusion.of(tuned.alignment).occurring()
         found, linked = cluster(confusion, *self.rule)
         self.result = Clustered(found.over(pl_module.data.language.phones), linked, confusion, tuned)
@@ -84,9 +84,9 @@ class P2VEvaluation(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
         data = pl_module.data
-        bigram = data.language.bigram(data.sentences(data.final))
+        bigram = data.language.ngrams(data.sentences(data.final))
         for n, own in enumerate(pl_module.maps):
-            tuned = word_trials(pl_module, n, self.grid).best()
+            tuned = word_trials(pl_module, held_out(pl_module, n), self.grid).best()
             system = System(
                 pl_module.model(n, data.final), own, data.language.lexicon, bigram, tuned.weights, data.beam
             )

@@ -30,7 +30,7 @@ class TrainingData:
     """For each map, one model is trained for each fold, and one on `final`, which is the system that is kept.
 
     A fold's model recognises that fold's held-out examples, to choose the weights and to give the confusions.
-    Words are searched for in the `beam`.
+    Words are searched for in the `beam`. A frame starts with so many `statics`, and the rest is their deltas.
     """
 
     def __init__(
@@ -40,14 +40,19 @@ class TrainingData:
         folds: Sequence[Fold],
         final: list[int],
         beam: float | None = None,
+        statics: int | None = None,
     ) -> None:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
         self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
-        self.graphs = [language.compiler.transcript(example.words) for example in examples]
+        self.statics = statics or examples[0].features.shape[-1]
+        self.graphs = language.compiler.transcripts([example.words for example in examples])
         self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)] if own}.values())
 
     def sentences(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
         return [self.examples[n].words for n in positions]
+
+    def speakers(self, positions: Sequence[int]) -> list[str]:
+        return [self.examples[n].speaker for n in positions]
 
     def features(self, positions: Sequence[int]) -> list[np.ndarray]:
         return [self.examples[n].features for n in positions]

@@ -17,6 +17,7 @@ from lipnet_visemes.training.base import Training
 
 _QUIET = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "devices": 1}
 _FIXED = {"enable_progress_bar": False, "use_distributed_sampler": False}  # that sampler would pad with repeats
+_PLACEMENT = "accelerator", "devices", "num_nodes", "strategy", "enable_progress_bar"
 _HARMLESS = "returned `None`|does not have many workers|GPU available but|LeafSpec|`srun` command is available"
 
 
@@ -65,6 +66,8 @@ def device_of(options: Mapping[str, Any]) -> torch.device:
 def fit(module: Training, callbacks: Sequence[Callback] = (), options: Mapping[str, Any] | None = None) -> None:
     """Train for the recipe's passes, unless `options` has `max_epochs`."""
     options = dict(options or {})
+    for earlier in module.prerequisites():
+        fit(earlier, (), {key: value for key, value in options.items() if key in _PLACEMENT})
     options["max_epochs"] = passes = options.get("max_epochs") or module.passes
     options["precision"] = options.get("precision") or module.usual_precision(device_of(options))
     title = f"Training {listing((own.name for own in module.maps), 3)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from lipnet_visemes.errors import InputError, as_list, check_number, check_switc
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.decoding import align_phones, decode_words, force_align, runs
 from lipnet_visemes.hmm.paths import Weights
-from lipnet_visemes.language.bigram import estimate_bigram
 from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import pronounce
+from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.neural.network import Network
 from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.recogniser.system import Model
@@ -67,61 +69,86 @@ class Trials:
         return Tuned(self.grid[best], hypotheses, alignment, by_weights)
 
 
-def _held_out(module: Training, map_number: int, each: int, work: Callable[[Model, Fold], Ragged]) -> Ragged:
-    """So many sequences for `each` held-out utterance, from `work` on a fold and on the model that never saw it."""
+class HeldOut(NamedTuple):
+    """A model, and this process's share of the utterances that it never saw."""
+
+    model: Model
+    compiler: Compiler
+    grammar: Graph
+    fold: Fold
+    frames: list[np.ndarray]  # as the model reads them
+
+
+def held_out(module: Training, map_number: int) -> list[HeldOut]:
+    data, language, found = module.data, module.data.language, []
+    for train, unseen in data.folds:
+        model, own = module.model(map_number, train), module.own(unseen)
+        compiler = language.compiler if model.topology is language.topology else model.compiler(language.lexicon)
+        grammar = compiler.grammar(language.ngrams(data.sentences(train)))
+        frames = dict(zip(unseen, model.ready(data.features(unseen), data.speakers(unseen), grammar), strict=True))
+        found.append(HeldOut(model, compiler, grammar, Fold(train, own), [frames[n] for n in own]))
+    return found
+
+
+def _gathered(module: Training, folds: list[HeldOut], each: int, work: Callable[[HeldOut], Ragged]) -> Ragged:
+    """So many sequences for `each` held-out utterance, from every process's `work` on its shares."""
     found = []
-    for train, held_out in module.data.folds:
-        own = module.own(held_out)
-        part = work(module.model(map_number, train), Fold(train, own)) if own else Ragged.join([])
-        shares, parts = zip(*processes.gather((own, part)), strict=True)
+    for own, whole in zip(folds, module.data.folds, strict=True):
+        part = work(own) if own.frames else Ragged.join([])
+        shares, parts = zip(*processes.gather((own.fold.held_out, part)), strict=True)
         place = {position: n for n, position in enumerate(position for share in shares for position in share)}
-        order = np.array([place[position] for position in held_out])
-        found.append(Ragged.join(parts).take(order, each))
+        found.append(Ragged.join(parts).take(np.array([place[position] for position in whole.held_out]), each))
     return Ragged.join(found)
 
 
-def word_trials(module: Training, map_number: int, grid: Sequence[Weights]) -> Trials:
+def word_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
     data, language = module.data, module.data.language
     grid = [Weights()] if language.isolated else grid  # one equally likely word: the weights change nothing
 
-    def recognise(model: Model, fold: Fold) -> Ragged:
-        compiler = model.compiler(language.lexicon) if isinstance(model, Network) else language.compiler
-        graph = compiler.grammar(language.bigram(data.sentences(fold.train)))
-        return decode_words(model, data.features(fold.held_out), graph, grid, data.beam)
+    def recognise(own: HeldOut) -> Ragged:
+        return decode_words(own.model, own.frames, own.grammar, grid, data.beam)
 
     words, spoken = language.compiler.words, [own for fold in data.folds for own in data.sentences(fold.held_out)]
     references = Ragged.of(spoken, {word: n for n, word in enumerate(words)})
-    return Trials(words, grid, references, _held_out(module, map_number, len(grid), recognise))
+    return Trials(words, grid, references, _gathered(module, folds, len(grid), recognise))
 
 
-def phoneme_trials(module: Training, map_number: int, grid: Sequence[Weights]) -> Trials:
+def phoneme_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
     """The references are the pronunciations that forced alignment picks.
 
-    An HMM recognises phonemes under a phoneme bigram. A network has learned its own, so its likeliest outputs count.
+    An HMM recognises phonemes under a phoneme bigram. CTC has learned its own, so its likeliest outputs count.
     """
     data, language = module.data, module.data.language
-    loop = Compiler(language.topology, {phone: [(phone,)] for phone in language.phones})
-    number = {phone: n for n, phone in enumerate(loop.words)}
-    grid = [Weights(0, 0)] if isinstance(module.model(map_number, data.folds[0].train), Network) else grid
+    number = {phone: n for n, phone in enumerate(language.phones)}
     pronounced = [pronounce(example.words, language.lexicon) for example in data.examples]
+    loop = cache(lambda topology: Compiler(topology, {phone: [(phone,)] for phone in language.phones}))
 
-    def spoken(model: Model, fold: Fold) -> Ragged:
-        features = data.features(fold.held_out)
-        if not isinstance(model, Network):
-            return align_phones(model, features, [data.graphs[n] for n in fold.held_out], number)
-        transcripts = list(map(model.compiler(language.lexicon).transcript, data.sentences(fold.held_out)))
-        states = (path.graph.label[path.arcs] for (path,) in force_align(model, features, transcripts))
-        return Ragged.of([model.ctc.collapse(model.ctc.density[own]) for own in states], number)
+    def transcripts(own: HeldOut) -> list[Graph]:
+        if own.compiler is language.compiler:
+            return [data.graphs[n] for n in own.fold.held_out]
+        return own.compiler.transcripts(data.sentences(own.fold.held_out))
 
-    def recognise(model: Model, fold: Fold) -> Ragged:
-        features = data.features(fold.held_out)
-        if isinstance(model, Network):
-            return Ragged.of(list(_likeliest(model, features)), number)
-        graph = loop.grammar(estimate_bigram([pronounced[n] for n in fold.train], language.phones))
-        return decode_words(model, features, graph, grid)
+    def aligned(own: HeldOut) -> Ragged:
+        return align_phones(own.model, own.frames, transcripts(own), number)
 
+    def recognised(own: HeldOut) -> Ragged:
+        bigram = estimate_ngrams([pronounced[n] for n in own.fold.train], language.phones)
+        return decode_words(own.model, own.frames, loop(own.model.topology).grammar(bigram), grid)
+
+    def collapsed(own: HeldOut) -> Ragged:
+        assert isinstance(own.model, Network)
+        ctc, paths = own.model.ctc, force_align(own.model, own.frames, transcripts(own))
+        return Ragged.of([ctc.collapse(ctc.density[path.graph.label[path.arcs]]) for (path,) in paths], number)
+
+    def likeliest(own: HeldOut) -> Ragged:
+        assert isinstance(own.model, Network)
+        return Ragged.of(list(_likeliest(own.model, own.frames)), number)
+
+    spoken, heard = aligned, recognised
+    if isinstance(folds[0].model, Network):
+        spoken, heard, grid = collapsed, likeliest, [Weights(0, 0)]
     return Trials(
-        loop.words, grid, _held_out(module, map_number, 1, spoken), _held_out(module, map_number, len(grid), recognise)
+        language.phones, grid, _gathered(module, folds, 1, spoken), _gathered(module, folds, len(grid), heard)
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
@@ -29,8 +28,8 @@ class HmmTraining(Training):
     """
 
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe, plan: Plan | None = None) -> None:
-        if not isinstance(recipe, Recipe):
-            raise InputError(f"model={recipe.name} is a network, which needs training=ctc")
+        if type(recipe) is not Recipe:
+            raise InputError(f"training=em and training=gradient train monophones; leave model={recipe.name} its own")
         super().__init__(data, maps, recipe.ends[-1], plan)
         self.recipe, topology = recipe, data.language.topology
         by_map = {n: tie(topology, maps[n].viseme) for n in dict(self.slots)}
@@ -50,9 +49,7 @@ class HmmTraining(Training):
         if self.statistics is not None and self.current_epoch in self.recipe.ends[:-1]:
             stage = self.recipe.ends.index(self.current_epoch) + 1
             self._mixtures = self.recipe.mixtures[stage]
-            frames, each = self.statistics.occupancy.sum(2).cpu().numpy(), self.recipe.frames_per_gaussian
-            affordable = np.clip(frames // each, 1, self._mixtures) if each else self._mixtures
-            estimation.mix_up(self.hmm, np.where(frames > 0, affordable, 1))
+            estimation.grow(self.hmm, self.statistics, self._mixtures, self.recipe.frames_per_gaussian)
             if stage == 1:
                 estimation.allow_pauses(self.hmm, True)
         self._sums = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from lipnet_visemes.errors import InputError, as_list, check_number
+from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
 
 
 @dataclass
@@ -36,7 +36,59 @@ class Recipe:
         check_number("model.variance_floor", self.variance_floor, 1e-6, 1)
         check_number("model.min_examples", self.min_examples, 0, 1e9)
 
+    def passes_of(self, stage: int) -> int:
+        return self.passes[min(stage, len(self.passes) - 1)]
+
     @property
     def ends(self) -> list[int]:
         """The number of passes made by the end of each stage."""
-        return list(accumulate(self.passes[min(n, len(self.passes) - 1)] for n in range(len(self.mixtures))))
+        return list(accumulate(map(self.passes_of, range(len(self.mixtures)))))
+
+
+@dataclass
+class TriphoneRecipe(Recipe):
+    """The stages are those of the last round. The rounds before it stop after two."""
+
+    name: str = "triphone"
+    mixtures: Sequence[int] = (1, 2, 4, 8)
+    passes: Sequence[int] = (3,)
+    monophone_mixtures: Sequence[int] = (1, 2, 4)
+    monophone_passes: Sequence[int] = (6, 3)
+    rounds: int = 2
+    leaves: int = 400  # the most tied states; 0 leaves context out
+    frames_per_leaf: float = 50
+    lda: int = 40  # the most dimensions to keep; 0 keeps the features and their deltas
+    lda_per_static: int = 6  # and the most for each static feature
+    lda_ridge: float = 1e-4
+    splice: int = 4  # frames on each side
+    splice_step: int = 1
+    mllt: bool = True
+    transform_stages: int = 3
+    adapt: bool = True
+    adapt_prior: float = 200  # frames
+    mmi: int = 4  # passes
+    acoustic_scale: float = 0.05
+    boost: float = 0.1
+    mmi_smoothing: float = 20  # frames
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.monophones = Recipe(
+            "monophone", self.states, self.monophone_mixtures, self.monophone_passes, min_examples=self.min_examples
+        )
+        whole = {"rounds": 1, "leaves": 0, "lda": 0, "lda_per_static": 1, "splice": 0, "splice_step": 1, "mmi": 0}
+        for key, low in whole.items():
+            check_number(f"model.{key}", getattr(self, key), low, 100_000 if key == "leaves" else 200, whole=True)
+        for key in "frames_per_leaf", "adapt_prior", "mmi_smoothing", "acoustic_scale":
+            check_number(f"model.{key}", getattr(self, key), 1e-3, 1e9)
+        check_number("model.boost", self.boost, 0, 10)
+        check_switch("model.mllt", self.mllt)
+        check_switch("model.adapt", self.adapt)
+
+    @property
+    def rounds_of_stages(self) -> list[int]:
+        return [min(2, len(self.mixtures))] * (self.rounds - 1) + [len(self.mixtures)]
+
+    @property
+    def total_passes(self) -> int:
+        return sum(self.ends[stages - 1] for stages in self.rounds_of_stages) + self.mmi

@@ -21,7 +21,7 @@ from lipnet_visemes.store.files import Arrays, nest
 from lipnet_visemes.training.base import Plan
 from lipnet_visemes.training.data import Fold, TrainingData
 from lipnet_visemes.training.fit import fit
-from lipnet_visemes.training.held_out import phoneme_trials, word_trials
+from lipnet_visemes.training.held_out import held_out, phoneme_trials, word_trials
 from lipnet_visemes.training.modules import HmmTraining
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
@@ -78,7 +78,9 @@ def confuse(method: Method, speech: Speech) -> Arrays:
     left_out = list(combinations(range(method.folds), 2 if method.nested else 1))
     folds = [Fold(speech.without(*own), speech.within(*own)) for own in left_out]
     work = _Work(method, speech, folds, [VisemeMap.identity(method.language.phones)])
-    phonemes, words = phoneme_trials(work.module, 0, method.phoneme_grid), word_trials(work.module, 0, method.word_grid)
+    unseen = held_out(work.module, 0)
+    phonemes = phoneme_trials(work.module, unseen, method.phoneme_grid)
+    words = word_trials(work.module, unseen, method.word_grid)
     tried = [(own, n) for own, fold in zip(left_out, folds, strict=True) for n in fold.held_out]
     tried_order = np.argsort([n for _, n in tried], kind="stable")
     found: dict[str, list[Any]] = {"confusions": [], "phoneme_weights": [], "weights": []}
@@ -115,7 +117,7 @@ def recognise(
     work = _Work(method, speech, [], [*(own for fold in maps for own in fold), *kept], plan)
     module, heard, transferred = work.module, [], []
     for k, train in enumerate(sets):
-        graph = language.compiler.grammar(language.bigram(module.data.sentences(train)))
+        graph = language.compiler.grammar(language.ngrams(module.data.sentences(train)))
         search = graph, [Weights(*weights[k])], method.beam
         slots, place = np.unique([module.slot(k * count + n, train) for n in range(count)], return_inverse=True)
         found = decode_words(module.models(slots.tolist()), module.data.features(speech.within(k)), *search)

@@ -152,7 +152,7 @@ class Ledger:
     def systems(self, speaker: str, kept: Iterable[VisemeMap], found: Arrays, weights: np.ndarray) -> None:
         """Save the speaker's front end and systems. They take the weights that most folds chose."""
         folder, language, model = self.records.writer.folder, self.language, self.setup.model.name
-        bigram = language.bigram([u.words for u in self.panel.utterances[speaker]])
+        bigram = language.ngrams([u.words for u in self.panel.utterances[speaker]])
         chosen = Weights(*Counter(map(tuple, weights.tolist())).most_common(1)[0][0])
         for own in kept:
             hmm = HMM.from_state(

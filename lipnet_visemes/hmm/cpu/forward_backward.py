@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lipnet_visemes.hmm.cpu import semirings
-from lipnet_visemes.hmm.cpu.semirings import LOGS, plus, times
+from lipnet_visemes.hmm.cpu.semirings import LOGS, PLAIN, plus, times
 from lipnet_visemes.hmm.cpu.simd import kernel
 from lipnet_visemes.hmm.kernels import CLOSED
 from lipnet_visemes.language.graph import FINAL, NONE, START, Graph
@@ -90,13 +90,12 @@ def forward(
     weights: np.ndarray,
     scores: np.ndarray,
     column: np.ndarray,
-    step: int,
     alpha: np.ndarray,
     ring: Any,
 ) -> float:
     """Fill `alpha`, (frames + 1, nodes), and return the likelihood.
 
-    The flat array `scores` holds an arc's emission at frame t in element `column[arc] + t * step`.
+    The flat array `scores` holds an arc's emission at frame t in element `column[arc] + t`.
     """
     source, target, leading = by_rank.source, by_rank.target, np.uint64(by_rank.leading)
     weights, column = weights[by_rank.order], column[by_rank.order]
@@ -105,7 +104,7 @@ def forward(
             alpha[t, node] = semirings.zero(ring)
     alpha[0, START] = semirings.start(ring)
     for t in range(len(alpha) - 1):
-        now = np.uint64(t * step)
+        now = np.uint64(t)
         for arc in range(leading):
             alpha[t + 1, target[arc]] = times(alpha[t, source[arc]], weights[arc], scores[column[arc] + now], ring)
         for arc in range(leading, np.uint64(len(source))):
@@ -120,7 +119,6 @@ def backward(
     weights: np.ndarray,
     scores: np.ndarray,
     column: np.ndarray,
-    step: int,
     alpha: np.ndarray,
     occupancy: np.ndarray,
     ring: Any,
@@ -135,19 +133,43 @@ def backward(
     after, before = np.zeros(nodes), np.zeros(nodes)
     after[FINAL] = 1.0
     for t in range(len(alpha) - 2, -1, -1):
-        now, row = np.uint64(t * step), np.uint64(t)
+        now = np.uint64(t)
         for node in range(nodes):
             mass, after[node] = after[node], 0.0
             if mass > _NEGLIGIBLE:
-                whole = semirings.inverse(alpha[row + np.uint64(1), node], ring)
+                whole = semirings.inverse(alpha[now + np.uint64(1), node], ring)
                 for arc in range(first[node], first[node + 1]):
-                    arriving = times(alpha[row, source[arc]], weights[arc], scores[column[arc] + now], ring)
+                    arriving = times(alpha[now, source[arc]], weights[arc], scores[column[arc] + now], ring)
                     posterior = mass * semirings.share(arriving, whole, ring)
                     before[source[arc]] += posterior
                     counts[arc] += posterior
                     occupancy[column[arc] + now] += posterior
         after, before = before, after
     return counts
+
+
+@kernel
+def both_ways(
+    arcs: Acceptor,
+    by_rank: Ranked,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    column: np.ndarray,
+    alpha: np.ndarray,
+    occupancy: np.ndarray,
+    try_plain: bool,
+) -> tuple[float, np.ndarray]:
+    """The log-likelihood and the arcs' counts: in plain numbers, unless those prove to be out of range."""
+    if try_plain:
+        plain, log_scale = semirings.plain_emissions(scores, len(alpha) - 1)
+        odds = np.exp(weights)
+        total = semirings.plain_log(forward(arcs, by_rank, odds, plain, column, alpha, PLAIN)) + log_scale
+        if np.isfinite(total):
+            return total, backward(arcs, odds, plain, column, alpha, occupancy, PLAIN)
+    total = forward(arcs, by_rank, weights, scores.ravel(), column, alpha, LOGS)
+    if total > -np.inf:
+        return total, backward(arcs, weights, scores.ravel(), column, alpha, occupancy, LOGS)
+    return total, np.zeros(len(weights))
 
 
 @kernel
@@ -173,10 +195,14 @@ def posteriors(
         start, stop = offsets[utterance], offsets[utterance + 1]
         arcs = acceptor(graph, utterance % len(graph.nodes))
         weights = arc_weights(graph, arcs, log_transitions[model], scale, penalty)
-        column = density[model][arcs.label].astype(np.uint64)
+        column = (density[model][arcs.label] * (stop - start)).astype(np.uint64)
         alpha = np.empty((stop - start + 1, len(arcs.first) - 1))
-        own, step = scores[model, start:stop].ravel(), scores.shape[2]
-        totals[model, utterance] = forward(arcs, ranked(arcs), weights, own, column, step, alpha, LOGS)
-        if totals[model, utterance] > -np.inf:
-            arc_counts = backward(arcs, weights, own, column, step, alpha, occupancy[model, start:stop].ravel(), LOGS)
-            count_transitions(graph, arcs, arc_counts, counts[model, utterance])
+        own = np.ascontiguousarray(scores[model, start:stop].T)
+        found = np.zeros_like(own)
+        is_grammar = len(graph.nodes) == 1 and scores.itemsize == 4  # its best path stays near each frame's best
+        total, arc_counts = both_ways(arcs, ranked(arcs), weights, own, column, alpha, found.ravel(), is_grammar)
+        totals[model, utterance] = total
+        count_transitions(graph, arcs, arc_counts, counts[model, utterance])
+        for t in range(stop - start):
+            for n in range(len(own)):
+                occupancy[model, start + t, n] = found[n, t]

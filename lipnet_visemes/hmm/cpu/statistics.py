@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from lipnet_visemes.hmm.cpu import emissions, semirings, simd
+from lipnet_visemes.hmm.cpu import emissions, simd
 from lipnet_visemes.hmm.cpu import forward_backward as recursion
 from lipnet_visemes.hmm.cpu.emissions import TILE, Gaussians
-from lipnet_visemes.hmm.cpu.semirings import LOGS, PLAIN
 from lipnet_visemes.hmm.cpu.simd import kernel
 from lipnet_visemes.hmm.kernels import SMALLEST_POSTERIOR
 from lipnet_visemes.language.graph import Graph
@@ -54,30 +53,6 @@ def _add_moments(
 
 
 @kernel
-def _posteriors(
-    arcs: recursion.Acceptor,
-    by_rank: recursion.Ranked,
-    weights: np.ndarray,
-    scores: np.ndarray,
-    column: np.ndarray,
-    alpha: np.ndarray,
-    occupancy: np.ndarray,
-    try_plain: bool,
-) -> tuple[float, np.ndarray]:
-    """The log-likelihood and the arcs' counts: in plain numbers, unless those prove to be out of range."""
-    if try_plain:
-        plain, log_scale = semirings.plain_emissions(scores, len(alpha) - 1)
-        odds = np.exp(weights)
-        total = semirings.plain_log(recursion.forward(arcs, by_rank, odds, plain, column, 1, alpha, PLAIN)) + log_scale
-        if np.isfinite(total):
-            return total, recursion.backward(arcs, odds, plain, column, 1, alpha, occupancy, PLAIN)
-    total = recursion.forward(arcs, by_rank, weights, scores.ravel(), column, 1, alpha, LOGS)
-    if total > -np.inf:
-        return total, recursion.backward(arcs, weights, scores.ravel(), column, 1, alpha, occupancy, LOGS)
-    return total, np.zeros(len(weights))
-
-
-@kernel
 def accumulate(
     graph: Graph,
     frames: np.ndarray,
@@ -117,7 +92,7 @@ def accumulate(
             weights = recursion.arc_weights(graph, arcs, log_transitions[model], 1.0, 0.0)
             occupancy = np.zeros((len(used), stride), np.float32)
             table = scores.reshape(len(used), stride), column, alpha, occupancy.ravel(), own.size <= _FEW_VALUES
-            totals[model, utterance], arc_counts = _posteriors(arcs, by_rank, weights, *table)
+            totals[model, utterance], arc_counts = recursion.both_ways(arcs, by_rank, weights, *table)
             if totals[model, utterance] > -np.inf:
                 recursion.count_transitions(graph, arcs, arc_counts, counts[model])
                 _add_moments(own, occupancy, shares, rows, first, moments)
