@@ -1,11 +1,11 @@
 defaults:
   - _self_
-  - experiment: visemes
   - features: auto
   - training: em
   - callbacks: default
   - trainer: default
-  - model: monophone # these come last, so that they can adjust the rest
+  - experiment: visemes # these come last, so that they can adjust the rest
+  - model: monophone
   - corpus: demo
   - optional adjustments: ${corpus}_${model}
   - optional adjustments@_global_: ${experiment}_${model}
@@ -16,7 +16,7 @@ defaults:
 units: phonemes # a published map's name, a map file, or a list of these
 decoder: auto # k2 or viterbi
 beam: null # an exact search
-tracker: face_mesh
+tracker: linear_predictors # aam or face_mesh
 out: null # runs/<corpus>-<hash of the settings>
 cache: null # the user's cache folder
 seed: 0
@@ -26,22 +26,36 @@ corpus:
   test: null # a file of test ids
   test_speakers: null
   max_per_speaker: null
+  train_share: 1
 
 features:
   _target_: lipnet_visemes.recogniser.settings.FeatureSettings
   kind: auto
+  with_landmarks: aam # what auto is for a face
   shape: 6 # sizes are counts, or shares of the variance such as 0.98
   appearance: 24
   surround: true
+  reach: 1.0 # the width of the mouth's picture, in distances between the outer corners of the eyes
+  aams: auto # shared, or one for each speaker
   combined: 0.98
   coefficients: 20
   rows: 50 # of crop
   columns: 100
+  lda: 0 # the size of Hi-LDA; 0 is none
+  lda_window: 2
+  lda_map: fisher
   zscore: centred # global, speaker, utterance or centred
   frame_rate: 50
   deltas: 2
   delta_window: 3
   width: null # cut stored features to their first so many
+
+tracking:
+  _target_: lipnet_visemes.recogniser.settings.TrackingSettings
+  frames: 60 # that each speaker's tracker learns from
+  refine: false # fit the AAM after the linear predictors
+  labels: null # your own, in place of the face mesh's
+  lips: null # the first and the last lip point of your own labels or landmarks
 
 language:
   _target_: lipnet_visemes.language.language.LanguageSettings
@@ -50,6 +64,7 @@ language:
   grammar: auto # bigram or isolated
   order: 2
   classes: false # smooth the bigram towards classes of words found in the text
+  vowels: null # of a phone set of your own
 
 validation:
   _target_: lipnet_visemes.experiments.setup.Validation

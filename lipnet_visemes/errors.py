@@ -1,14 +1,35 @@
 """The error that users' mistakes raise, and the checks of settings."""
 
+import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 
 class InputError(ValueError):
     """Bad data or a bad setting. The message names the item and the cause, and is all that the command line shows."""
+
+
+_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+
+
+def complain(message: str) -> None:
+    """Raise an `InputError` about one item of many, unless `complaints` are being gathered."""
+    if (gathered := _complaints.get()) is None:
+        raise InputError(message)
+    gathered.append(message)
+
+
+@contextmanager
+def complaints() -> Iterator[list[str]]:
+    token = _complaints.set(gathered := list[str]())
+    try:
+        yield gathered
+    finally:
+        _complaints.reset(token)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -24,7 +45,7 @@ def unreadable(path: object, error: OSError) -> InputError:
 
 def as_path(value: object) -> Path:
     """A setting that names a file may start with `~`, or have been read as a number."""
-    return Path(str(value)).expanduser()
+    return Path(os.path.expanduser(str(value)))  # noqa: PTH111
 
 
 def as_list(value: Any) -> list[Any]:

@@ -33,14 +33,15 @@ def train(tmp_path_factory):
     """Run the main job in this process, as `train.py` would with these overrides. Returns the run folder."""
     from hydra import compose, initialize_config_dir
 
-    from lipnet_visemes.cli.train import CONF, run
+    from lipnet_visemes.cli.config import CONF
+    from lipnet_visemes.cli.train import run
 
     cache = tmp_path_factory.mktemp("cache")
 
     def train(*overrides):
         with initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose("config", [f"out={tmp_path_factory.mktemp('run')}", f"cache={cache}", *overrides])
-        return run(config)
+        return run(config, overrides=overrides)
 
     return train
 

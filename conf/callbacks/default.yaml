@@ -13,3 +13,4 @@ evaluation:
   penalties: [-1, 0, 1, 2, 3]
   relative_penalties: true
   score_map: fisher
+  confidence: true # calibrate word posteriors

@@ -4,4 +4,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      features: aam,shape,appearance,combined,pca,dct
+      features: aam,aam_pca,hilda,shape,appearance,combined,pca,dct

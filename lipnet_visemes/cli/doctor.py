@@ -20,7 +20,7 @@ def _k2() -> str:
     return f"{k2.__dev_version__}, {'with' if k2.with_cuda else 'without'} CUDA"
 
 
-def report() -> str:
+def doctor(_: object) -> None:
     gpus, problem = range(torch.cuda.device_count() if torch.cuda.is_available() else 0), k2_problem()
     facts = {
         "lipnet-visemes": __version__,
@@ -33,4 +33,4 @@ def report() -> str:
         "Default device": devices.choose(),
         "Default decoder": choose_decoder("auto"),
     }
-    return "\n".join([*(f"{name:<17}{fact}" for name, fact in facts.items()), *(["", k2_advice()] if problem else [])])
+    print(*(f"{name:<17}{fact}" for name, fact in facts.items()), *(["", k2_advice()] if problem else []), sep="\n")

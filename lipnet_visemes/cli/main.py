@@ -4,92 +4,114 @@ import argparse
 import atexit
 import gc
 import io
-import json
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from lipnet_visemes import __version__
-from lipnet_visemes.errors import InputError, check_number, listing, plain_errors
+from lipnet_visemes.errors import plain_errors
+
+_UNDER_HYDRA = {
+    "train": "run an experiment; takes Hydra overrides, such as corpus=grid corpus.root=DIR",
+    "check": "list every problem in a corpus; takes the overrides of train",
+}
 
 
-def _transcribe(arguments: argparse.Namespace) -> int:
-    from lipnet_visemes.recogniser.recogniser import Recogniser
-    from lipnet_visemes.store.run import Run
-
-    choices = arguments.system, arguments.speaker, arguments.cache, arguments.decoder, arguments.device
-    recogniser = Recogniser.load(arguments.run, *choices)
-    if Run(arguments.run).about["synthetic"]:
-        print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)
-    results = recogniser.n_best(arguments.files, arguments.n_best)
-    for path, result in zip(arguments.files, results, strict=True):
-        if isinstance(result, InputError):
-            print(f"error: {path}: {str(result).removeprefix(f'{path}: ')}", file=sys.stderr)
-            print(path.stem)
-            continue
-        if result[0].retries:
-            print(f"{path}: searched again: no sentence ended within the beam", file=sys.stderr)
-        for place, sentence in enumerate(result, 1):
-            print(
-                path.stem if arguments.n_best == 1 else f"{path.stem}-{place}", *(word.text for word in sentence.words)
-            )
-    return int(any(isinstance(result, InputError) for result in results))
+def _command(commands: Any, name: str, about: str, function: str) -> Any:
+    """Returns the function that adds an argument."""
+    parser = commands.add_parser(name, help=about, description=about)
+    parser.set_defaults(command=function)
+    return parser.add_argument
 
 
-def merge_reports(folders: Sequence[Path], out: Path) -> int:
-    from lipnet_visemes.report.merged import merge
-    from lipnet_visemes.report.summary import print_table
-
-    summary, failures = merge(folders, out)
-    settings = summary.header[1 : summary.header.index("System")]
-    print_table("Word errors, in percent", summary.without("System", "Words", *settings[2:]), out)
-    for job, cause in failures.items():
-        print(f"failed: {job}: {cause}", file=sys.stderr)
-    return len(failures)
+def _with_a_run(commands: Any, name: str, about: str, function: str) -> Any:
+    add = _command(commands, name, about, function)
+    add("run", type=Path, metavar="RUN", help="a run folder")
+    add("--system", help="a system's name, model, map or part (default: the best on validation data)")
+    add("--speaker", help="whose models and normalisation to use, or `new` to adapt to the files")
+    add("--cache", type=Path, help="the cache folder (default: the user's)")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU where there is one)")
+    return add
 
 
-def _report(arguments: argparse.Namespace) -> int:
-    merge_reports(arguments.folders, arguments.out)
-    return 0
+def _recognising(commands: Any) -> None:
+    transcribe = _with_a_run(commands, "transcribe", "print each file's stem and its words", "recognition.transcribe")
+    transcribe("--decoder", default="auto", help="k2 or viterbi (default: k2 where it is installed)")
+    transcribe("--n-best", type=int, default=1, metavar="N", help="print up to N sentences a file; needs k2")
+    transcribe("--json", action="store_true", help="print words, times, confidences and alternatives")
+    align = _with_a_run(
+        commands, "align", "write words, phonemes and visemes as TextGrid and JSON", "recognition.align"
+    )
+    align("--text", help="what is said in the one file (default: what is recognised)")
+    align("--transcripts", type=Path, metavar="FILE", help="what is said in each, in a form that score reads")
+    align("--map", help="a published map or a map file (default: the system's own, or the one that it was scored by)")
+    align("--lexicon", type=Path, metavar="FILE", help="for words that the run never saw (default: CMUdict)")
+    align("--out", type=Path, default=Path("alignments"), help="where to write (default: alignments)")
+    align("--force", action="store_true", help="replace files that are there")
+    for add in transcribe, align:
+        add("files", type=Path, nargs="+", metavar="FILE", help="data of the kind that RUN learned from")
+        add("--landmarks", type=Path, metavar="FOLDER", help="your own for each video, named by its stem")
+
+    track = _command(commands, "track", "write videos' landmarks, and the videos with them drawn on", "track.track")
+    track("files", type=Path, nargs="+", metavar="VIDEO", help="those of one folder are taken for one person's")
+    track("--tracker", default="linear_predictors", help="linear_predictors (default), aam or face_mesh")
+    track("--refine", action="store_true", help="fit the AAM after the linear predictors")
+    track("--labels", metavar="PATH", help="your own to learn from: a CSV, or a folder of pictures with .pts files")
+    track("--lips", type=int, nargs=2, metavar="N", help="the first and the last lip point of those labels")
+    track("--run", type=Path, help="use this run's trackers, and learn none")
+    track("--no-video", action="store_true", help="write only the landmarks")
+    track("--out", type=Path, default=Path("tracks"), help="where to write (default: tracks)")
+    track("--force", action="store_true", help="replace files that are there")
+    track("--cache", type=Path, help="the cache folder (default: the user's)")
+    track("--device", default="auto", help="of the face mesh: cpu, cuda or cuda:N")
 
 
-def _doctor(_: argparse.Namespace) -> int:
-    from lipnet_visemes.cli.doctor import report
+def _scoring(commands: Any) -> None:
+    score = _command(commands, "score", "score hypotheses as HResults does, or human lip-readers", "scoring.score")
+    score("reference", type=Path, metavar="REF", help="`id word ...` lines, an MLF, a CSV of id and text, or a run")
+    score(
+        "hypothesis", type=Path, metavar="HYP", help="any of the first three, or a CSV of reader, stage, clip and text"
+    )
+    score("--exact", action="store_true", help="keep letter case and punctuation, as SAMPA labels need")
+    score("--json", action="store_true", help="print JSON")
+    score("--run", type=Path, help="for readers: the run whose recogniser joins them (default: REF, if it is one)")
+    score("--system", help="for readers: which of that run's systems")
+    score("--map", default="fisher", help="for readers: the map that visemes are scored through (default: fisher)")
+    score("--lexicon", type=Path, metavar="FILE", help="for readers: pronunciations, before the run's and CMUdict's")
+    score("--out", type=Path, help="for readers: a folder for the table and the figure")
 
-    print(report())
-    return 0
+    cluster = _command(commands, "cluster", "cluster a phoneme confusion matrix into visemes", "scoring.cluster")
+    cluster("confusions", type=Path, metavar="CSV", help="labels in the first row and column; rows are true")
+    cluster("--mix", action="store_true", help="let vowels join consonants")
+    cluster("--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes")
+    cluster("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")
+    cluster("--vowels", help="those of your own phone set, between commas, or a file of them")
+    cluster("--json", action="store_true", help="print JSON, and not a map CSV")
 
 
-def _score(arguments: argparse.Namespace) -> int:
-    from lipnet_visemes.formats.transcripts import read_transcripts
-    from lipnet_visemes.scoring.alignment import align
+def _keeping(commands: Any) -> None:
+    report = _command(commands, "report", "merge runs into one table and one page", "runs.report")
+    report("folders", type=Path, nargs="+", metavar="FOLDER", help="a run, a sweep, or a folder of them")
+    report("--out", type=Path, default=Path("report"), help="where to write (default: report)")
 
-    references, hypotheses = (read_transcripts(p, arguments.exact) for p in (arguments.reference, arguments.hypothesis))
-    if not any(references.values()):
-        raise InputError(f"{arguments.reference}: has no words; a line is an id, a space and the words")
-    if strangers := [name for name in hypotheses if name not in references]:
-        raise InputError(f"{arguments.hypothesis}: has ids that {arguments.reference} lacks: {listing(strangers, 5)}")
-    if missing := [name for name in references if name not in hypotheses]:
-        print(f"No hypothesis, so counted as deletions: {listing(missing, 5)}", file=sys.stderr)
-    counts = align(list(references.values()), [hypotheses.get(name, ()) for name in references]).counts()
-    text = "Correctness {correctness:.2f}%, accuracy {accuracy:.2f}% [N={N}, H={H}, D={D}, S={S}, I={I}]"
-    print(json.dumps(counts.summary()) if arguments.json else text.format(**counts.summary()))
-    return 0
+    export = _with_a_run(commands, "export", "write a system and its data for HTK, Kaldi and k2", "runs.export")
+    export("--out", type=Path, default=Path("export"), help="a new folder (default: export)")
+    export("--root", type=Path, help="where the corpus is now, if it has moved")
+    export("--no-features", action="store_true", help="write only the system, which needs no corpus")
 
+    load = _command(commands, "import", "make a run of an HTK model set", "runs.import_models")
+    load("mmf", type=Path, metavar="MMF", help="monophones in one text file")
+    load("dictionary", type=Path, metavar="DICT")
+    load("arpa", type=Path, nargs="?", metavar="ARPA", help="the language model (default: an utterance is one word)")
+    load("--out", type=Path, required=True, help="the run folder")
+    load("-s", "--scale", type=float, default=1.0, help="the grammar scale, as for HVite (default: 1)")
+    load("-p", "--penalty", type=float, default=0.0, help="the insertion penalty, as for HVite (default: 0)")
+    load("--frame-rate", type=float, default=100.0, help="of the features (default: 100)")
+    load("--deltas", type=int, default=0, help="orders that HTK added as it read the files (default: 0)")
 
-def _cluster(arguments: argparse.Namespace) -> int:
-    from lipnet_visemes.formats.tables import format_rows
-    from lipnet_visemes.scoring.confusion import read_confusion
-    from lipnet_visemes.visemes.clustering import cluster
-
-    check_number("--min-rate", arguments.min_rate, 0, 1)
-    found, linked = cluster(read_confusion(arguments.confusions), arguments.mix, arguments.min_rate, arguments.relaxed)
-    if arguments.json:
-        print(json.dumps(found.visemes, ensure_ascii=False))
-    else:
-        print(format_rows(found.rows()), end="")
-        print(f"{linked:.0%} of the possible pairs were linked.", file=sys.stderr)
-    return 0
+    _command(commands, "doctor", "report torch, CUDA, the GPUs and k2, and how to install k2", "doctor.doctor")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -97,51 +119,10 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("lipnet-visemes", description=about)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("train", help="run an experiment; takes Hydra overrides, such as corpus=grid corpus.root=DIR")
-
-    transcribe = commands.add_parser("transcribe", help="print each file's stem and its words")
-    transcribe.add_argument("run", type=Path, metavar="RUN", help="a run folder")
-    transcribe.add_argument(
-        "files", type=Path, nargs="+", metavar="FILE", help="data of the kind that RUN learned from"
-    )
-    transcribe.add_argument("--system", help="a system's name, model or map (default: the best on validation data)")
-    transcribe.add_argument("--speaker", help="whose models or z-scores to use, or `new` to take them from the files")
-    transcribe.add_argument("--cache", type=Path, help="the cache folder (default: the user's)")
-    transcribe.add_argument("--decoder", default="auto", help="k2 or viterbi (default: k2 where it is installed)")
-    transcribe.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU where there is one)")
-    transcribe.add_argument(
-        "--n-best", type=int, default=1, metavar="N", help="print up to N sentences a file; needs k2"
-    )
-    transcribe.set_defaults(command=_transcribe)
-
-    score = commands.add_parser("score", help="score hypotheses against references, as HResults does")
-    score.add_argument(
-        "reference", type=Path, metavar="REF", help="`id word ...` lines, an MLF, or a CSV of id and text"
-    )
-    score.add_argument("hypothesis", type=Path, metavar="HYP", help="in any of the same forms")
-    score.add_argument("--exact", action="store_true", help="keep letter case and punctuation, as SAMPA labels need")
-    score.add_argument("--json", action="store_true", help="print JSON")
-    score.set_defaults(command=_score)
-
-    cluster = commands.add_parser("cluster", help="cluster a phoneme confusion matrix into visemes")
-    cluster.add_argument(
-        "confusions", type=Path, metavar="CSV", help="labels in the first row and column; rows are true"
-    )
-    cluster.add_argument("--mix", action="store_true", help="let vowels join consonants")
-    cluster.add_argument(
-        "--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes"
-    )
-    cluster.add_argument("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")
-    cluster.add_argument("--json", action="store_true", help="print JSON, and not a map CSV")
-    cluster.set_defaults(command=_cluster)
-
-    report = commands.add_parser("report", help="merge runs into one table and one page")
-    report.add_argument("folders", type=Path, nargs="+", metavar="FOLDER", help="a run, a sweep, or a folder of them")
-    report.add_argument("--out", type=Path, default=Path("report"), help="where to write (default: report)")
-    report.set_defaults(command=_report)
-
-    doctor = commands.add_parser("doctor", help="report torch, CUDA, the GPUs and k2, and how to install k2")
-    doctor.set_defaults(command=_doctor)
+    for name, text in _UNDER_HYDRA.items():
+        commands.add_parser(name, help=text)
+    for add in _recognising, _scoring, _keeping:
+        add(commands)
     return parser
 
 
@@ -150,11 +131,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read
-    if argv and argv[0] == "train":
-        from lipnet_visemes.cli import train
-
-        train.main(argv[1:])
-        return 0
+    if argv and argv[0] in _UNDER_HYDRA:
+        return import_module(f"lipnet_visemes.cli.{argv[0]}").main(argv[1:]) or 0
     arguments = _parser().parse_args(argv)
+    module, function = arguments.command.split(".")
     with plain_errors():
-        return arguments.command(arguments)
+        return getattr(import_module(f"lipnet_visemes.cli.{module}"), function)(arguments) or 0

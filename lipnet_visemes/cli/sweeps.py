@@ -86,7 +86,7 @@ class MergedReport(Callback):
                     path.unlink()
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        from lipnet_visemes.cli.main import merge_reports
+        from lipnet_visemes.cli.runs import merge_reports
 
         with plain_errors():
             if merge_reports([Path(config.hydra.sweep.dir)], Path(config.hydra.sweep.dir)):

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,47 +13,33 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-import lipnet_visemes
 from lipnet_visemes.cli import sweeps
+from lipnet_visemes.cli.config import CONF, build, composed, quoted
 from lipnet_visemes.errors import InputError, as_list, as_path, listing, plain_errors
 
 if TYPE_CHECKING:
+    from lipnet_visemes.corpora.corpus import Corpus
     from lipnet_visemes.experiments.setup import Setup
 
-_PACKAGE = Path(lipnet_visemes.__file__).parent
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a clone
-_PATH_KEYS = {"corpus.root", "corpus.test", "language.lexicon", "language.arpa", "out", "cache"}
 
-
-def _build(node: Any) -> Any:
-    """Instantiate a `_target_`, letting its own complaint through."""
-    try:
-        return hydra.utils.instantiate(node, _convert_="all")
-    except InstantiationException as error:
-        if isinstance(error.__cause__, InputError | OSError):
-            raise error.__cause__ from None
-        raise InputError(str(error)) from error
-
-
-def build_setup(config: DictConfig) -> "Setup":
-    from lipnet_visemes.corpora.splits import Split
+def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
+    from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split
     from lipnet_visemes.experiments.setup import Setup
     from lipnet_visemes.store.cache import Cache
     from lipnet_visemes.visemes.maps import load_units
 
     values: Any = OmegaConf.to_container(config, resolve=True)
-    split = Split(**{field.name: values["corpus"].pop(field.name) for field in fields(Split)})
-    callbacks = {name: _build(node) for name, node in values["callbacks"].items()}
+    split = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS})
+    callbacks = {name: build(node) for name, node in values["callbacks"].items()}
     if not (callbacks.get("clustering") and callbacks.get("evaluation")):
         raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
     return Setup(
         **{
-            key: _build(values[key])
-            for key in ("features", "language", "validation", "model", "training", "trainer", "study")
+            key: build(values[key])
+            for key in ("features", "language", "validation", "model", "training", "trainer", "study", "tracking")
         },
         **{key: values[key] for key in ("decoder", "beam", "tracker", "seed")},
         units=[load_units(str(name)) for name in as_list(values["units"])],
@@ -63,14 +48,44 @@ def build_setup(config: DictConfig) -> "Setup":
         callbacks=[callback for callback in callbacks.values() if callback],
         cache=Cache(None if values["cache"] is None else as_path(values["cache"])),
         split=split,
-        corpus=_build(values["corpus"]),
+        corpus=corpus or build(values["corpus"]),
     )
 
 
-def run(config: DictConfig, runs: Path = Path("runs")) -> Path | None:
+def _members(entries: Any, overrides: Sequence[str]) -> dict[str, Any]:
+    """The config of each model to compare, as `experiment=recognise` would have it with the entry's own overrides.
+
+    An override of the whole command applies to each model that has its key.
+    """
+    shared = [
+        own
+        for own in overrides
+        if not re.match(r"[+~]*((experiment|model|sweep|out|runs_in_sweep)=|compare\.|hydra)", own)
+    ]
+    if not (entries := list(map(str, as_list(entries or [])))) or len(set(entries)) < len(entries):
+        raise InputError("compare.models must name at least one model, and none twice")
+    members: dict[str, Any] = {}
+    for entry in entries:
+        name, *own = entry.split() or [""]
+        if any(word.startswith(("corpus", "seed=", "trainer.devices", "trainer.num_nodes")) for word in own):
+            raise InputError(f"compare.models: {entry!r} sets what all the models must share")
+        keys = OmegaConf.create(composed([f"model={name}"]))
+        fitting = [
+            x
+            for x in shared
+            if not x.startswith(("model.", "training.")) or OmegaConf.select(keys, x.partition("=")[0]) is not None
+        ]
+        members[entry] = composed(["experiment=recognise", f"model={name}", *fitting, *map(quoted, own)]) | {
+            "cache": None
+        }
+        members[entry]["trainer"]["devices"] = None
+    return members
+
+
+def run(config: DictConfig, runs: Path = Path("runs"), overrides: Sequence[str] = ()) -> Path | None:
     """Run the experiment that a composed config describes. Returns the run folder, on the machine that wrote it.
 
-    Without `out`, that is a folder in `runs`.
+    Without `out`, that is a folder in `runs`. A comparison needs the `overrides` that gave the config.
     """
     from lipnet_visemes.hmm.decoders import choose_decoder
 
@@ -79,9 +94,11 @@ def run(config: DictConfig, runs: Path = Path("runs")) -> Path | None:
     from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
 
     values.pop("runs_in_sweep", None)
+    if "compare" in values:
+        values["compare"]["members"] = _members(values["compare"]["models"], overrides)
     lead = partial(_lead, values, runs)
     return (
-        lead() if hasattr(_build(values["experiment"]).func, "has_workers") else launch(_build(values["trainer"]), lead)
+        lead() if hasattr(build(values["experiment"]).func, "has_workers") else launch(build(values["trainer"]), lead)
     )
 
 
@@ -99,11 +116,21 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
 
     config = OmegaConf.create(values)
     settings = digest(_identity(values))
-    setup = build_setup(config)
+    setup, more = (
+        build_setup(config),
+        {key: value for key, value in values.get("compare", {}).items() if key != "models"},
+    )
+    if more:
+        places = {
+            name: own
+            | {"cache": values["cache"], "trainer": own["trainer"] | {"devices": values["trainer"]["devices"]}}
+            for name, own in more["members"].items()
+        }
+        more["members"] = {name: build_setup(OmegaConf.create(own), setup.corpus) for name, own in places.items()}
     out = runs / f"{setup.corpus.name}-{settings[:8]}" if config.out is None else as_path(config.out)
     with RunWriter(out, settings) as writer:
         (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
-        _build(config.experiment)(setup, writer)
+        build(config.experiment)(setup, writer, **more)
         writer.write_summary()
         with writer.stage("report"):
             write_report(Run(writer.folder))
@@ -114,20 +141,6 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
             f"{out} lacks what these jobs were to give: {listing(failures)}. The same command retries only them"
         )
     return out
-
-
-def _quoted(argument: str, sweeping: bool) -> str:
-    """Keep a path as it was typed. Hydra's grammar would refuse accents and brackets, and read `1e3` as 1000."""
-    key, _, value = argument.partition("=")
-    if not value or key.startswith("-") or value[0] in "'\"[{" or value == "null" or "${" in value:
-        return argument
-    try:
-        OverridesParser.create().parse_override(argument)
-        if key not in _PATH_KEYS or sweeping:
-            return argument
-    except HydraException:
-        pass
-    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
 def _sweep_folder(argument: str) -> list[str]:
@@ -149,10 +162,11 @@ def _is_multirun(argument: str) -> bool:
 def main(argv: Sequence[str]) -> None:
     @hydra.main(str(CONF), "config", version_base="1.3")
     def job(config: DictConfig) -> float | None:
+        own = partial(run, overrides=list(HydraConfig.get().overrides.task))
         if HydraConfig.get().mode == RunMode.MULTIRUN:
-            return sweeps.job(config, run)
+            return sweeps.job(config, own)
         with plain_errors():
-            run(config)
+            own(config)
         return None
 
     arguments = sorted(
@@ -161,7 +175,7 @@ def main(argv: Sequence[str]) -> None:
     sweeping = any(_is_multirun(own) or own.startswith(("sweep=", "hydra.mode=MULTIRUN")) for own in arguments)
     if "sweep=optuna" in arguments and not find_spec("optuna"):
         sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
-    arguments = [_quoted(argument, sweeping) for argument in arguments]
+    arguments = [quoted(argument, sweeping) for argument in arguments]
     sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
     with plain_errors():
         job()

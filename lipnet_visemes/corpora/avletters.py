@@ -13,14 +13,21 @@ _TEST_REPETITION = "3"
 
 
 def read(root: str | Path | None) -> Corpus:
-    """Ids are like `A1_Anya`. The third repetition is the test set."""
+    """Ids are like `A1_Anya`. The third repetition is the test set. The sound is the stored MFCCs, the clean ones if there are several."""
     root = folder(root, "avletters")
     utterances = []
-    for path in files_under(root):
+    files = list(files_under(root))
+    sounds = {
+        path.stem.lower(): path
+        for path in sorted(files, key=lambda p: p.parent.name.lower() == "clean")
+        if path.suffix.lower() == ".mfcc"
+    }
+    for path in files:
         if found := _NAME.fullmatch(path.name):
             name, letter, repetition, speaker = found.groups()
             side = TEST if repetition == _TEST_REPETITION else TRAIN
-            utterances.append(Utterance(name, speaker, (letter.lower(),), partial(read_clip, path), side))
+            sound = partial(read_clip, sounds[name.lower()]) if name.lower() in sounds else None
+            utterances.append(Utterance(name, speaker, (letter.lower(),), partial(read_clip, path), side, sound))
     if not utterances:
         raise InputError(f"corpus.root: {root} holds no AVLetters clips, such as Lips/A1_Anya-lips.mat")
     return Corpus("avletters", utterances, BRITISH_LETTERS)

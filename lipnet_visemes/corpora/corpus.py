@@ -1,14 +1,14 @@
 """What every corpus reader returns."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipnet_visemes.errors import InputError, as_path
-from lipnet_visemes.formats.clips import Clip
+from lipnet_visemes.formats.clips import Clip, Features, Video
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
+VIDEO_SUFFIXES = {".mpg", ".mpeg", ".mp4", ".avi", ".mov", ".mkv", ".webm"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,16 @@ class Utterance:
     words: tuple[str, ...]
     load: Callable[[], Clip] = field(compare=False, repr=False)  # may raise InputError
     side: str | None = None  # where the corpus itself says: TRAIN, VALIDATION or TEST
+    sound: Callable[[], Clip] | None = field(default=None, compare=False, repr=False)  # if it is not in the video
+    span: tuple[Path, float, float] | None = None  # its file, and from when until when
+
+    def hear(self) -> Clip:
+        """Its stored MFCCs, or the file that should hold its sound."""
+        if not isinstance(clip := (self.sound or self.load)(), Video) and not (
+            self.sound and isinstance(clip, Features)
+        ):
+            raise InputError("it has no sound")
+        return clip
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,7 @@ class Corpus:
     test_list: Path | None = None  # of test ids, if the corpus comes with one
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
-
-
-def natural(name: str) -> list[int | str]:
-    """A sort key that puts s2 before s10."""
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name))]
+    lexicon: Path | None = None  # if the corpus comes with one
 
 
 def folder(root: str | Path | None, name: str) -> Path:

@@ -4,11 +4,18 @@ import re
 from functools import partial
 from pathlib import Path
 
-from lipnet_visemes.corpora.corpus import BRITISH_LETTERS, Corpus, Utterance, files_under, folder, own_test_list
-from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.corpora.corpus import (
+    BRITISH_LETTERS,
+    VIDEO_SUFFIXES,
+    Corpus,
+    Utterance,
+    files_under,
+    folder,
+    own_test_list,
+)
+from lipnet_visemes.errors import InputError, complain, listing
 from lipnet_visemes.formats.files import read_clip
 
-_VIDEO_SUFFIXES = {".mpg", ".mpeg", ".mp4", ".avi", ".mov", ".mkv", ".webm"}
 _DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 _SLOTS = [
     {word[0]: word for word in ("bin", "lay", "place", "set")},
@@ -37,14 +44,15 @@ def read(root: str | Path | None) -> Corpus:
     root = folder(root, "grid")
     paths: dict[str, Path] = {}
     utterances, strangers = [], []
-    for path in (path for path in files_under(root) if path.suffix.lower() in _VIDEO_SUFFIXES):
+    for path in (path for path in files_under(root) if path.suffix.lower() in VIDEO_SUFFIXES):
         if (words := sentence(path.stem.lower())) is None:
             strangers.append(path.name)
             continue
         speaker = _speaker(path, root)
         name = f"{speaker}_{path.stem.lower()}"
         if paths.setdefault(name, path) != path:
-            raise InputError(f"{paths[name]} and {path} are both the clip {name}")
+            complain(f"{paths[name]} and {path} are both the clip {name}")
+            continue
         utterances.append(Utterance(name, speaker, words, partial(read_clip, path)))
     if not utterances:
         raise InputError(f"corpus.root: {root} holds no GRID clips, such as s1/bbaf2n.mpg")

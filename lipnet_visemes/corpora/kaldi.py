@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lipnet_visemes.corpora.corpus import Corpus, Utterance, folder, own_test_list
-from lipnet_visemes.errors import InputError, check_number, listing
+from lipnet_visemes.errors import InputError, check_number, complain, listing
 from lipnet_visemes.formats.clips import FRAME_RATES, Features
 from lipnet_visemes.formats.files import as_features
 from lipnet_visemes.formats.kaldi import read_ark, read_scp
@@ -31,7 +31,7 @@ def _matrices(source: Path) -> dict[str, Callable[[], np.ndarray]]:
     readers: dict[str, Callable[[], np.ndarray]] = {}
     for name, matrix in read_ark(source):
         if name in readers:
-            raise InputError(f"{source}: the id {name!r} occurs twice")
+            complain(f"{source}: the id {name!r} occurs twice")
         readers[name] = matrix.view
     return readers
 
@@ -46,7 +46,7 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     root = folder(root, "kaldi")
     texts, speakers = read_keyed(root / "text"), read_keyed(root / "utt2spk")
     if nameless := [name for name in texts if not speakers.get(name)]:
-        raise InputError(f"{root / 'utt2spk'}: has no speaker for {listing(nameless)}")
+        complain(f"{root / 'utt2spk'}: has no speaker for {listing(nameless)}")
     source = root / ("feats.scp" if (root / "feats.scp").is_file() else "feats.ark")
     matrices = _matrices(source)
     notes = []
@@ -60,5 +60,6 @@ def read(root: str | Path | None, frame_rate: float | None = None) -> Corpus:
     utterances = [
         Utterance(name, speakers[name], to_words(text), partial(_load, matrices.get(name), source, float(rate)))
         for name, text in texts.items()
+        if speakers.get(name)
     ]
     return Corpus("kaldi", utterances, test_list=own_test_list(root), notes=notes)

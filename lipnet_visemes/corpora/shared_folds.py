@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lipnet_visemes.corpora.corpus import Utterance, natural
+from lipnet_visemes.corpora.corpus import Utterance
 from lipnet_visemes.corpora.splits import by_speaker
+from lipnet_visemes.formats.clips import natural
 
 _REPEATED = 1.5  # times on average that a speaker says a phrase
 

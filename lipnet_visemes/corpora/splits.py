@@ -1,15 +1,19 @@
 """Choose the speakers and the test set, sample, and cut folds."""
 
 import hashlib
-import unicodedata
+import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, fields, replace
+from pathlib import Path, PureWindowsPath
 
-from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance, natural
-from lipnet_visemes.errors import InputError, as_list, as_path, check_number, listing
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
+from lipnet_visemes.errors import InputError, as_list, as_path, check_number, complain, listing
+from lipnet_visemes.formats.clips import natural
+from lipnet_visemes.formats.paths import folded
 from lipnet_visemes.formats.text import read_lines
+from lipnet_visemes.formats.transcripts import matching_ids
 
 _TEST_SHARE = 5  # one utterance in so many, where nothing says which
 
@@ -35,28 +39,37 @@ def _speakers(wanted: object, corpus: Corpus, key: str) -> set[str]:
 
 
 def _check_names(corpus: Corpus) -> None:
-    if twice := [name for name, n in Counter(u.id for u in corpus.utterances).items() if n > 1]:
-        raise InputError(f"the corpus has more than one utterance called {listing(twice)}")
+    for name in (name for name, n in Counter(u.id for u in corpus.utterances).items() if n > 1):
+        complain(f"the corpus has more than one utterance called {name}")
     spellings: dict[str, str] = {}
     for speaker in by_speaker(corpus.utterances):
-        first = spellings.setdefault(unicodedata.normalize("NFKC", speaker).casefold().strip("."), speaker)
-        if first != speaker:
-            raise InputError(
-                f"the speakers {first!r} and {speaker!r} look like one; spell them alike, or clearly apart"
-            )
+        if (first := spellings.setdefault(folded(speaker).strip("."), speaker)) != speaker:
+            complain(f"the speakers {first!r} and {speaker!r} look like one; spell them alike, or clearly apart")
 
 
 def _listed(path: Path, corpus: Corpus) -> set[str]:
-    """The ids in a file. A line that nearly names an utterance is refused, or that utterance would be trained on."""
-    ids, known = {line: number for number, line in read_lines(path)}, {u.id for u in corpus.utterances}
-    if not known & ids.keys():
+    """What a file's lines name: an id in any letter case, alone, in a row of cells, or as the stem of a path.
+
+    A line that names none is kept as it is.
+    """
+
+    def readings(line: str) -> list[str]:
+        cells = [cell.strip("\"' ") for pattern in ("[,;\t]", r"[,;\s]") for cell in re.split(pattern, line)]
+        paths = [PureWindowsPath(cell) for cell in cells if cell]
+        return [line, *cells, *(f"{own.parent.name}_{own.stem}" for own in paths), *(own.stem for own in paths)]
+
+    known, lines, ids = {u.id for u in corpus.utterances}, [(n, readings(line)) for n, line in read_lines(path)], set()
+    meant, alike = matching_ids((name for _, own in lines for name in own), known), set(map(folded, known))
+    for number, own in lines:
+        named = [own[0]] if own[0] in known else list(dict.fromkeys(meant[name] for name in own if name in meant))
+        if len(named) > 1 or (not named and alike.intersection(map(folded, own))):
+            complain(
+                f"{path}, line {number}: {own[0]!r} could mean several utterances; write one id, exactly, on each line"
+            )
+        ids.add(named[0] if named else own[0])
+    if not known & ids:
         raise InputError(f"{path}: none of its ids is in the corpus, whose ids are like {corpus.utterances[0].id!r}")
-    folded = {name.casefold(): name for name in known}
-    for name, number in ids.items():
-        first = name.replace(",", " ").replace(";", " ").strip('" ').split(" ")[0].casefold()
-        if name not in known and (meant := folded.get(first) or folded.get(Path(first).stem)):
-            raise InputError(f"{path}, line {number}: {name!r} is not an id; write {meant!r} alone on the line")
-    return set(ids)
+    return ids
 
 
 @dataclass(frozen=True)
@@ -71,8 +84,10 @@ class Split:
     test: str | Path | None = None
     test_speakers: Sequence[str] | None = None
     max_per_speaker: int | None = None
+    train_share: float = 1
 
     def __post_init__(self) -> None:
+        check_number("corpus.train_share", self.train_share, 1e-4, 1)
         if self.max_per_speaker is not None:
             check_number("corpus.max_per_speaker", self.max_per_speaker, 1, 1e9, whole=True)
 
@@ -109,6 +124,11 @@ class Split:
                 raise InputError(f"the split leaves nothing to {side} on; check corpus.test and corpus.test_speakers")
         return [replace(u, side=side) for u, side in zip(utterances, sides, strict=True)], notes
 
+    def share(self, train: Sequence[Utterance], seed: int) -> list[Utterance]:
+        """The `train_share` of each speaker's training utterances. A smaller share is part of a larger one."""
+        groups = by_speaker(shuffled(train, seed, "share")).values()
+        return sorted((u for own in groups for u in own[: math.ceil(self.train_share * len(own))]), key=lambda u: u.id)
+
     def sample(
         self, utterances: Sequence[Utterance], usable: Callable[[list[Utterance]], list[bool]], seed: int
     ) -> list[Utterance]:
@@ -130,6 +150,9 @@ class Split:
                     kept += good
                     wanted -= len(good)
         return sorted(kept, key=lambda u: u.id)
+
+
+SPLIT_KEYS = [field.name for field in fields(Split)]
 
 
 def cut_folds(utterances: Sequence[Utterance], folds: int, whole_speakers: bool, seed: int) -> list[set[str]]:

@@ -8,11 +8,15 @@ from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.records import Records
 from lipnet_visemes.experiments.screening import Screen
 from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.experiments.tracking import record_tracking
 from lipnet_visemes.language.language import Language
 from lipnet_visemes.language.lexicon import load_lexicon
 from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.recogniser.recordings import Opener, Recording
+from lipnet_visemes.recogniser.settings import SOUND
+from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import digest
+from lipnet_visemes.store.run import TRACKERS
 from lipnet_visemes.training.fit import device_of
 
 
@@ -25,7 +29,9 @@ class Intake:
         self.given = setup.language.given_ngrams()
         allowed = self.given.words if self.given else []
         words = {word for u in self.utterances for word in u.words}.union(allowed)
-        self.lexicon = load_lexicon(words, setup.language.lexicon_path, setup.corpus.pronunciations)
+        self.lexicon = load_lexicon(
+            words, setup.language.lexicon_path or setup.corpus.lexicon, setup.corpus.pronunciations
+        )
         if self.given and not any(word in self.lexicon for word in allowed):
             raise InputError(f"{setup.language.arpa}: none of its words is in the lexicon")
         for note in *setup.corpus.notes, *notes:
@@ -35,8 +41,11 @@ class Intake:
                 f"The lexicon lacks these words of the ARPA file, so they are never output: {listing(unknown)}."
             )
         self.compiler = self.language(self.utterances).compiler
-        opener = Opener(setup.cache, setup.tracker, self.device, setup.features.width)
-        self.screen = Screen(opener, self.compiler, setup.features)
+        self.trackers = Trackers(setup.tracker, setup.tracking, self.device)
+        self.screen = Screen.learning(
+            self.utterances, Opener(setup.cache, setup.features, self.trackers), self.compiler
+        )
+        self.ears = Screen(Opener(setup.cache, SOUND), self.compiler)
 
     def language(self, utterances: Sequence[Utterance]) -> Language:
         sentences, setup = [u.words for u in utterances], self.setup
@@ -63,9 +72,13 @@ class Intake:
         about, opened = self.records.writer.about, self.screen.open(utterances)
         recordings = [(u, item) for u, item in zip(utterances, opened, strict=True) if isinstance(item, Recording)]
         self.records.problems("bridged", [(u.id, u.side, r.gaps) for u, r in recordings if r.faceless])
+        record_tracking(self.records, recordings)
         about["bridged_frames"] = sum(recording.faceless for _, recording in recordings)
         maps = [own.visemes for own in [*self.setup.units, self.setup.evaluation.score_map] if own]
-        content = [(u.id, u.speaker, u.words, u.side) for u in utterances], [r.digest for _, r in recordings]
+        content = (
+            [(u.id, u.speaker, u.words, u.side) for u in utterances],
+            [(r.digest, r.treatment) for _, r in recordings],
+        )
         about["data"] = digest(content, self.lexicon, self.given, maps)
         self.records.writer.check_free()
 
@@ -79,6 +92,7 @@ class Intake:
             "vocabulary": len(language.lexicon),
             "decoder": decoder,
             "beam": setup.beam,
-            "tracker": setup.tracker,
             "score_map": setup.evaluation.score_map.name,
+            "score_visemes": setup.evaluation.score_map.visemes,
+            **self.trackers.save(self.records.writer.folder / TRACKERS),
         }

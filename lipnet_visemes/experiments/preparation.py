@@ -4,11 +4,12 @@ from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION
 from lipnet_visemes.corpora.splits import by_speaker, cut_folds
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.experiments.intake import Intake
+from lipnet_visemes.experiments.labels import labelled
 from lipnet_visemes.experiments.records import Records
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recogniser import Frames, frames_of
-from lipnet_visemes.training.data import Example, Fold, TrainingData
+from lipnet_visemes.training.data import Example, Fold, TrainingData, Views
 
 
 class Preparation:
@@ -24,15 +25,19 @@ class Preparation:
             self.front_end, frames = FrontEnd.fit(
                 setup.features, *intake.inputs(self.train), setup.cache, intake.device
             )
-            frames += self.front_end(*intake.inputs(self.validation), setup.cache)
+            known, folds, self.labelled = self.train + self.validation, self._folds(), None
+            final = list(range(len(self.train)))
+            if setup.features.lda:
+                self.labelled = labelled(intake, self.front_end, known, final)
+                self.front_end = self.labelled.statics.fit(self.front_end, final)
+                views = Views(self.labelled.statics, self.front_end, [final, *(fold.train for fold in folds)])
+                frames, known, folds = views.frames, known * views.count, list(map(views.fold, folds))
+            else:
+                frames += self.front_end(*intake.inputs(self.validation), setup.cache)
         with records.writer.stage("graphs"):
-            pairs = zip(self.train + self.validation, frames, strict=True)
-            examples = [Example(u.id, u.speaker, u.words, x) for u, x in pairs]
-            language = intake.language(self.train + self.validation)
-            statics = frames[0].shape[-1] // (setup.features.deltas + 1)
-            self.data = TrainingData(
-                examples, language, self._folds(), list(range(len(self.train))), setup.beam, statics
-            )
+            examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(known, frames, strict=True)]
+            language, statics = intake.language(known), frames[0].shape[-1] // (setup.features.deltas + 1)
+            self.data = TrainingData(examples, language, folds, final, setup.beam, statics, self.front_end.frame_rate)
         intake.check_vocabulary(language, self.test)
 
     def test_frames(self) -> list[Frames]:
@@ -45,6 +50,7 @@ class Preparation:
         kept = self.setup.split.sample(intake.utterances, screen.usable, self.setup.seed)
         usable = screen.trainable(kept)
         self.train, self.validation = ([u for u in usable if u.side == side] for side in (TRAIN, VALIDATION))
+        self.train = self.setup.split.share(self.train, self.setup.seed)
         self.test = [u for u in kept if u.side == TEST and u.words]
         screen.usable([u for u in kept if not u.words])  # records why they are left out
         if len(self.train) < 2:

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
 from lipnet_visemes import progress
-from lipnet_visemes.corpora.corpus import natural
 from lipnet_visemes.errors import listing
-from lipnet_visemes.language.lexicon import Lexicon, pronounce
-from lipnet_visemes.scoring.alignment import Alignment, Counts, Tokens, align
+from lipnet_visemes.formats.clips import natural
+from lipnet_visemes.scoring.alignment import Alignment, Counts
 from lipnet_visemes.store.run import RunWriter
 from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -18,33 +16,6 @@ RESULT_COLUMNS = (
     "system,features,protocol,map,map_speaker,train_speaker,test_speaker,fold,seed,unit,N,H,D,S,I,correctness,accuracy"
 ).split(",")
 _PROBLEMS_SHOWN = 5
-
-
-class Spoken(Protocol):
-    @property
-    def speaker(self) -> str: ...
-    @property
-    def words(self) -> tuple[str, ...]: ...
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Scores recognised words as words, as their first pronunciations, and as those through one fixed map."""
-
-    lexicon: Lexicon
-    map: VisemeMap
-
-    def __call__(self, utterances: Sequence[Spoken], hypotheses: Sequence[Tokens]) -> dict[str, Alignment]:
-        sides = [u.words for u in utterances], hypotheses
-        words = {word for side in sides for own in side for word in own}
-        spellings = {
-            "phoneme": {word: pronounce([word], self.lexicon) for word in words},
-            "viseme": {word: self.map.translate([word], self.lexicon) for word in words},
-        }
-        return {"word": align(*sides)} | {
-            unit: align(*([[token for word in own for token in spelled[word]] for own in side] for side in sides))
-            for unit, spelled in spellings.items()
-        }
 
 
 @dataclass
@@ -86,17 +57,17 @@ class Records:
         self,
         table: str,
         labels: dict[str, object],
-        utterances: Sequence[Spoken],
+        speakers: Sequence[str],
         alignments: dict[str, Alignment],
         seen: set[str],
     ) -> None:
         """Add a row for each speaker and unit. `seen` is the speakers that the model was trained on."""
-        speakers = np.array([u.speaker for u in utterances])
+        whose = np.array(speakers)
         counts = {unit: alignment.by_utterance() for unit, alignment in alignments.items()}
-        for speaker in sorted({u.speaker for u in utterances}, key=natural):
+        for speaker in sorted(set(speakers), key=natural):
             for unit, own in counts.items():
                 row = {"test_speaker": speaker, "protocol": "seen" if speaker in seen else "unseen", "unit": unit}
-                self.score(table, labels | row, Counts(*own[speakers == speaker].sum(0).tolist()))
+                self.score(table, labels | row, Counts(*own[whose == speaker].sum(0).tolist()))
 
     def score(self, table: str, labels: Mapping[str, object], counts: Counts) -> None:
         cells = {**labels, **{key: round(value, 4) for key, value in counts.summary().items()}}

@@ -4,15 +4,15 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from lipnet_visemes.corpora.corpus import TEST, VALIDATION, Utterance
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Utterance
 from lipnet_visemes.corpora.splits import by_speaker
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.features.dynamics import resampled_length
 from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
-from lipnet_visemes.recogniser.settings import FeatureSettings
 
 _FAR_OUT = 100
 
@@ -20,16 +20,28 @@ _FAR_OUT = 100
 class Screen:
     """`causes` gathers why utterances were turned down, by id."""
 
-    def __init__(self, opener: Opener, compiler: Compiler, features: FeatureSettings) -> None:
-        self._opener, self._compiler, self._features = opener, compiler, features
+    def __init__(self, opener: Opener, compiler: Compiler) -> None:
+        self._opener, self._compiler, self._features = opener, compiler, opener.features
         self._opened: dict[str, Recording | InputError] = {}
         self.causes: dict[str, InputError] = {}
 
+    @classmethod
+    def learning(cls, utterances: Sequence[Utterance], opener: Opener, compiler: Compiler) -> "Screen":
+        """A screen whose trackers learn from those of these utterances that are on the training side."""
+        speakers = by_speaker(u for u in utterances if u.side == TRAIN)
+        opener.trackers.learn_from({speaker: {u.id: u.load for u in own} for speaker, own in speakers.items()})
+        return cls(opener, compiler)
+
     def open(self, utterances: Sequence[Utterance]) -> list[Recording | InputError]:
         """Each side is tracked in batches of its own, so that not even rounding passes from one to another."""
+        hears = self._features.kind == "mfcc"
         for side in dict.fromkeys(u.side for u in utterances if u.id not in self._opened):
             new = [u for u in utterances if u.side == side and u.id not in self._opened]
-            opened = self._opener([u.load for u in new], f"{side} clips")
+            opened = self._opener(
+                [u.hear if hears else u.load for u in new],
+                f"{side} {'sounds' if hears else 'clips'}",
+                [u.speaker for u in new],
+            )
             self._opened.update(zip((u.id for u in new), opened, strict=True))
         return [self._opened[u.id] for u in utterances]
 
@@ -61,14 +73,26 @@ class Screen:
                 self.causes[utterance.id] = cause
         return [u.id not in self.causes for u in utterances]
 
-    def _turn_down_strays(self, utterances: Sequence[Utterance], held_out: Sequence[Utterance]) -> None:
+    def turn_down_strays(self, utterances: Sequence[Utterance], held_out: Sequence[Utterance]) -> None:
         """Turn down copies of held-out data, and features so far out of range that they would ruin the z-scores."""
         pairs = zip(held_out, self.open(held_out), strict=True)
         twins = {item.digest: u for u, item in pairs if isinstance(item, Recording)}
         recordings = self.recordings(utterances)
         usual = statistics.median(recording.peak for recording in recordings) if recordings else 0
+        parts: dict[Path, list[tuple[float, float, Utterance]]] = {}
+        for other, (path, start, end) in ((u, u.span) for u in held_out if u.span):
+            parts.setdefault(path.resolve(), []).append((start, end, other))
+
+        def overlapped(utterance: Utterance) -> Utterance | None:
+            """A held-out clip of the same recording that shares over half of the shorter one's time."""
+            path, start, end = utterance.span or (None, 0, 0)
+            for a, b, other in parts.get(path.resolve(), ()) if path and parts else ():
+                if other.side != utterance.side and min(b, end) - max(a, start) > min(b - a, end - start) / 2:
+                    return other
+            return None
+
         for utterance, recording in zip(utterances, recordings, strict=True):
-            if (twin := twins.get(recording.digest)) and twin.side != utterance.side:
+            if (twin := twins.get(recording.digest) or overlapped(utterance)) and twin.side != utterance.side:
                 self.causes[utterance.id] = InputError(f"it holds the same data as {twin.id}, of the {twin.side} set")
             elif recording.peak > _FAR_OUT * usual > 0:
                 cause = f"a feature reaches {recording.peak:g}, where those of most utterances stay near {usual:g}"
@@ -103,7 +127,7 @@ class Screen:
         validation, test = ([u for u in utterances if u.side == side] for side in (VALIDATION, TEST))
         utterances = [u for u in utterances if u.side != TEST]
         self.usable(utterances)
-        self._turn_down_strays([u for u in utterances if u.id not in self.causes], validation + test)
+        self.turn_down_strays([u for u in utterances if u.id not in self.causes], validation + test)
         kept = [u for u in utterances if u.id not in self.causes]
         form = self.one_form(kept, "see corpus.speakers")
         while kept:  # until dropping utterances no longer moves the usual frame rate

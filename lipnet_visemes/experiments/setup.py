@@ -13,7 +13,7 @@ from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.language.language import LanguageSettings
 from lipnet_visemes.neural.network import NetworkRecipe
-from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.recogniser.settings import FeatureSettings, TrackingSettings
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.run import file_name
 from lipnet_visemes.training.base import Training
@@ -53,13 +53,15 @@ class Setup:
     trainer: Mapping[str, Any] = field(default_factory=dict)
     decoder: str = "auto"
     beam: float | None = None
-    tracker: str = "face_mesh"
+    tracker: str = "linear_predictors"
+    tracking: TrackingSettings = field(default_factory=TrackingSettings)
     cache: Cache = field(default_factory=Cache)
     seed: int = 0
     study: Study = field(default_factory=Study)
 
     def __post_init__(self) -> None:
         choose_decoder(self.decoder)
+        self.clustering.rule = self.clustering.rule._replace(vowels=self.language.vowel_list)
         if self.beam is not None:
             check_number("beam", self.beam, 0.01, 1e6)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)

@@ -15,9 +15,7 @@ def hypervectors(x: np.ndarray, reach: int, step: int = 1) -> np.ndarray:
     return x[places].reshape(len(x), x.shape[1] * (2 * reach + 1))
 
 
-def fit_lda(
-    parts: Iterable[tuple[np.ndarray, np.ndarray]], classes: int, size: float, ridge: float = _RIDGE
-) -> np.ndarray:
+def fit_lda(parts: Iterable[tuple[np.ndarray, np.ndarray]], classes: int, size: float) -> np.ndarray:
     """From runs of (frames, their classes), a (kept, dimensions + 1) affine map, whose last column is its offset.
 
     It centres the data, and makes the variance within the classes one. `size` is a count of directions, or below
@@ -34,7 +32,7 @@ def fit_lda(
     shares, means = counts / counts.sum(), sums.numpy() / np.maximum(counts, 1)[:, None]
     mean = shares @ means
     total, between = scatter.numpy() / counts.sum() - np.outer(mean, mean), (means - mean).T * shares @ (means - mean)
-    floor = ridge * total.diagonal() + 1e-9 * total.diagonal().max() + 1e-30
+    floor = _RIDGE * total.diagonal() + 1e-9 * total.diagonal().max() + 1e-30
     ratios, directions = (own[..., ::-1] for own in eigh(between, total - between + np.diag(floor)))
     kept = int(size) if size >= 1 else int((ratios.cumsum() < size * ratios.sum()).sum()) + 1
     rows = directions.T[:kept]

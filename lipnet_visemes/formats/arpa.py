@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +22,9 @@ def read_arpa(path: Path) -> list[NGram]:
     promised, order = 0, 0
     grams = []
     for number, line in read_lines(path):
-        if count := re.fullmatch(r"ngram\s+\d+\s*=\s*(\d+)", line):
+        if count := re.fullmatch(r"ngram\s+\d+\s*=\s*(\d{1,18})", line):
             promised += int(count[1])
-        elif section := re.fullmatch(r"\\(\d+)-grams:", line):
+        elif section := re.fullmatch(r"\\(\d{1,3})-grams:", line):
             order = int(section[1])
         elif line == "\\end\\":
             break
@@ -35,10 +36,22 @@ def read_arpa(path: Path) -> list[NGram]:
                 score = backoff = math.nan
             if len(fields) <= order or not score + backoff < math.inf:
                 raise InputError(f"{path}, line {number}: expected a log probability, {order} words and a back-off")
-            logs = (max(value, _NEVER) * math.log(10) for value in (score, backoff))
+            logs = (min(max(value, _NEVER), -_NEVER) * math.log(10) for value in (score, backoff))
             grams.append(NGram(tuple(fields[1 : order + 1]), *logs))
     if not grams:
         raise InputError(f"{path}: is not an ARPA file: it has no \\1-grams: section")
     if len(grams) != promised:
         raise InputError(f"{path}: its header promises {promised} n-grams but it has {len(grams)}; is it cut short?")
     return grams
+
+
+def format_arpa(grams: Sequence[NGram]) -> str:
+    orders = range(1, max(len(gram.words) for gram in grams) + 1)
+    sections = [sorted(gram for gram in grams if len(gram.words) == order) for order in orders]
+    lines = ["\\data\\", *(f"ngram {order}={len(own)}" for order, own in zip(orders, sections, strict=True))]
+    for order, own in zip(orders, sections, strict=True):
+        lines += ["", f"\\{order}-grams:"]
+        for words, *logs in own:
+            score, backoff = (f"{max(value / math.log(10), _NEVER):.7f}" for value in logs)
+            lines.append(f"{score}\t{' '.join(words)}" + f"\t{backoff}" * (order < orders[-1]))
+    return "\n".join([*lines, "", "\\end\\", ""])

@@ -1,12 +1,12 @@
 """Pronouncing dictionaries in the forms of HTK, BEEP, CMUdict and Kaldi."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.formats.htk import unquote
+from lipnet_visemes.formats.htk import quote, unquote
 from lipnet_visemes.formats.text import read_lines
 from lipnet_visemes.formats.transcripts import spelling
 
@@ -36,3 +36,9 @@ def read_dictionary(path: Path, wanted: Container[str] | None = None) -> Diction
             raise InputError(f"{path}, line {number}: {word!r} has no phones; a line is a word, a space and its phones")
         entries.setdefault(word, []).append(phones)
     return Dictionary(entries, {symbol for symbol in symbols if not _NOT_A_PHONE.fullmatch(symbol)})
+
+
+def format_dictionary(entries: Mapping[str, Sequence[Sequence[str]]]) -> str:
+    """HTK's form, with `sp` after each word, and the sentence marks of an ARPA file as silences."""
+    lines = [f"{quote(word)} {' '.join(phones)} sp\n" for word, variants in entries.items() for phones in variants]
+    return "".join(sorted([*lines, "<s> [] sil\n", "</s> [] sil\n"], key=lambda line: line.split()[0]))

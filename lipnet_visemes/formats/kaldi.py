@@ -67,3 +67,11 @@ def read_scp(path: Path) -> dict[str, Callable[[], np.ndarray]]:
         candidates = written, path.parent / written, path.parent / written.name
         readers[key] = partial(_read_at, next((c for c in candidates if c.is_file()), written), int(place[2]), key)
     return readers
+
+
+def write_matrix(file: BinaryIO, key: str, matrix: np.ndarray) -> int:
+    """Add to an archive. Returns the offset for a script file."""
+    file.write(f"{key} ".encode())
+    offset = file.tell()
+    matio.write_array(file, matrix)
+    return offset

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.htk import unquote
 from lipnet_visemes.formats.text import read_text
 
-_TOKEN = re.compile(r'<[^>]*>|"[^"]*"|[^\s<]+')
+_MOST_COMPONENTS = 1024
+_TOKEN = re.compile(r'<[^<>]*>|"(?:[^"\\\n]|\\.)*"|[^\s<]+')
 
 
 class Mixture(NamedTuple):
@@ -45,7 +47,7 @@ class _Parser:
             raise ValueError(f"expected {token} but found {self.tokens[-1]}")
 
     def name(self) -> str:
-        return self.tokens.pop().strip('"')
+        return unquote(self.tokens.pop())
 
     def numbers(self, tag: str, rank: int = 1) -> np.ndarray:
         self.expect(tag)
@@ -56,6 +58,8 @@ class _Parser:
         if self.accept("~s"):
             return self.macros["~s", self.name()]
         size = int(self.tokens.pop()) if self.accept("<NUMMIXES>") else 1
+        if not 0 < size <= _MOST_COMPONENTS:
+            raise ValueError(f"a state claims {size} Gaussians, and the limit is {_MOST_COMPONENTS}")
         components: dict[int, tuple[float, np.ndarray, np.ndarray]] = {}
         while not components or (self.tokens and self.tokens[-1] == "<MIXTURE>"):
             n, weight = (int(self.tokens.pop()), float(self.tokens.pop())) if self.accept("<MIXTURE>") else (1, 1.0)
@@ -98,7 +102,36 @@ class _Parser:
                 self.macros[kind, name] = self.state() if kind == "~s" else self.transitions()
             else:
                 raise ValueError(f"{kind} {name} is not one of the macros ~o, ~h, ~s, ~t and ~v varFloor1")
+        _check(self.result)
         return self.result
+
+
+def _check(found: ModelSet) -> None:
+    if not found.models:
+        raise ValueError("it has no ~h macro")
+    widths = {x.shape[-1] for own in found.mixtures for x in own[1:]} | (
+        {len(found.variance_floor)} if found.variance_floor is not None else set()
+    )
+    if len(widths) != 1 or 0 in widths:
+        raise ValueError("its means and variances are not all of one size")
+    for weights, means, variances in found.mixtures:
+        if not (
+            (weights >= 0).all()
+            and 0 < weights.sum() < 2
+            and (abs(means) < 1e15).all()
+            and ((variances > 1e-30) & (variances < 1e30)).all()
+        ):
+            raise ValueError("a weight, a mean or a variance is out of range")
+    for name, (states, matrix) in found.models.items():
+        if (
+            len(matrix) != len(states) + 2
+            or not ((matrix >= 0) & (matrix <= 1.01)).all()
+            or matrix[:, 0].any()
+            or matrix[-1].any()
+        ):
+            raise ValueError(f"the transitions of {name!r} do not fit its states")
+        if not np.linalg.matrix_power((matrix > 0) | np.eye(len(matrix), dtype=bool), len(matrix))[0, -1]:
+            raise ValueError(f"no path leads through {name!r}")
 
 
 def read_mmf(path: Path) -> ModelSet:
@@ -111,3 +144,34 @@ def read_mmf(path: Path) -> ModelSet:
         raise InputError(f"{path}: the macro {' '.join(error.args[0])} is used but not defined") from error
     except ValueError as error:
         raise InputError(f"{path}: is not a text model file of diagonal Gaussians: {error}") from error
+
+
+def _numbers(tag: str, values: np.ndarray) -> list[str]:
+    return [
+        f"<{tag}> {values.shape[-1]}",
+        *("".join(f" {x:.8e}" for x in row) for row in np.atleast_2d(values).tolist()),
+    ]
+
+
+def format_mmf(models: ModelSet) -> str:
+    """Every state and every transition matrix is a macro, so what is tied stays tied."""
+    size, matrices = models.mixtures[0].means.shape[1], dict[bytes, int]()
+    lines = ["~o", f"<STREAMINFO> 1 {size}", f"<VECSIZE> {size}<NULLD><USER><DIAGC>"]
+    if models.variance_floor is not None:
+        lines += ['~v "varFloor1"', *_numbers("VARIANCE", models.variance_floor)]
+    for _, transitions in models.models.values():
+        if transitions.tobytes() not in matrices:
+            lines += [
+                f'~t "T_{matrices.setdefault(transitions.tobytes(), len(matrices))}"',
+                *_numbers("TRANSP", transitions),
+            ]
+    for n, mixture in enumerate(models.mixtures):
+        lines += [f'~s "S_{n}"', f"<NUMMIXES> {len(mixture.weights)}"]
+        for k, (weight, mean, variance) in enumerate(zip(*mixture, strict=True), 1):
+            lines += [f"<MIXTURE> {k} {weight:.8e}", *_numbers("MEAN", mean), *_numbers("VARIANCE", variance)]
+    for name, (states, transitions) in models.models.items():
+        quoted = re.sub(r'["\\]', r"\\\g<0>", name)
+        lines += [f'~h "{quoted}"', "<BEGINHMM>", f"<NUMSTATES> {len(transitions)}"]
+        lines += [line for i, n in enumerate(states, 2) for line in (f"<STATE> {i}", f'~s "S_{n}"')]
+        lines += [f'~t "T_{matrices[transitions.tobytes()]}"', "<ENDHMM>"]
+    return "\n".join([*lines, ""])

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, complain
 from lipnet_visemes.formats.text import read_text
 
 Row = tuple[int, list[str]]
@@ -29,6 +30,10 @@ def _opening(text: str) -> tuple[str, list[list[str]]]:
         mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines] for mark in ",;\t"
     }
     return max(splits.items(), key=lambda item: sum(len(cells) > 1 for cells in item[1]))
+
+
+def delimiter(path: Path) -> str:
+    return _opening(read_text(path))[0]
 
 
 def _names(cells: Sequence[str], columns: Sequence[str]) -> bool:
@@ -54,21 +59,26 @@ def read_rows(path: Path) -> list[Row]:
     return [(number, cells) for number, cells in rows if any(cells)]
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
-    """The records under a header that has `columns`, keyed in lower case, each with its line number."""
+def read_table(
+    path: Path, columns: Sequence[str], keep_case: re.Pattern[str] | None = None
+) -> list[tuple[int, dict[str, str]]]:
+    """The records under a header that has `columns`, keyed in lower case, each with its line number.
+
+    Names that match `keep_case` stay as they are.
+    """
     rows = read_rows(path)
     at = next((n for n, (_, cells) in enumerate(rows) if _names(cells, columns)), None)  # titles may stand above it
     if at is None:
         raise InputError(f"{path}: needs a header row with the columns {', '.join(columns)}")
-    header = [cell.lower() for cell in rows[at][1]]
-    for name in filter(None, header):
-        if header.count(name) > 1:
+    header = [cell if keep_case and keep_case.fullmatch(cell) else cell.lower() for cell in rows[at][1]]
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
             raise InputError(f"{path}, line {rows[at][0]}: the column {name!r} occurs twice")
     records = []
     for number, cells in rows[at + 1 :]:
         if any(cells[len(header) :]):
-            raise InputError(f"{path}, line {number}: has more cells than the header; quote any cell with a comma")
-        if [cell.lower() for cell in cells] != header:
+            complain(f"{path}, line {number}: has more cells than the header; quote any cell with a comma")
+        elif [cell.lower() for cell in cells] != header:
             records.append((number, dict(zip(header, cells + [""] * len(header), strict=False))))
     return records
 

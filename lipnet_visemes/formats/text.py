@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError, unreadable
+from lipnet_visemes.errors import InputError, complain, unreadable
 
 
 def read_bytes(path: Path) -> bytes:
@@ -14,8 +14,10 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """Read UTF-8, with or without a byte-order mark."""
+    if (content := read_bytes(path)).startswith(b"PK\3\4"):
+        raise InputError(f"{path}: is a workbook or an archive; save it as CSV UTF-8")
     try:
-        text = read_bytes(path).decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text (at byte {error.start}); save it as UTF-8") from error
     if "\0" in text:
@@ -35,6 +37,12 @@ def read_keyed(path: Path) -> dict[str, str]:
     for number, line in read_lines(path):
         key, *rest = line.split(maxsplit=1)
         if key in table:
-            raise InputError(f"{path}, line {number}: the id {key!r} occurs twice")
-        table[key] = "".join(rest)
+            complain(f"{path}, line {number}: the id {key!r} occurs twice")
+        table.setdefault(key, "".join(rest))
     return table
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """What changes whenever a file does, or the files in a folder."""
+    found = [own.stat() for own in ([path, *path.iterdir()] if path.is_dir() else [path])]
+    return found[0].st_ino, sum(own.st_size for own in found), sum(own.st_mtime_ns + own.st_ctime_ns for own in found)

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.htk import MLF_HEADER, read_mlf
+from lipnet_visemes.formats.paths import folded
 from lipnet_visemes.formats.tables import has_header, read_table
 from lipnet_visemes.formats.text import read_keyed, read_lines
 
@@ -44,3 +47,10 @@ def _read_texts(path: Path) -> dict[str, str]:
 def read_transcripts(path: Path, exact: bool = False) -> dict[str, tuple[str, ...]]:
     """Each id's words: through `to_words`, or if `exact`, just as they are written."""
     return {key: tuple(text.split()) if exact else to_words(text) for key, text in _read_texts(path).items()}
+
+
+def matching_ids(typed: Iterable[str], ids: Collection[str]) -> dict[str, str]:
+    """For each typed name that means one of the ids, that id: itself, or the only one that is the same but for its case."""
+    loose = Counter(map(folded, ids))
+    only = {folded(name): name for name in ids if loose[folded(name)] == 1}
+    return {name: own for name in typed if (own := name if name in ids else only.get(folded(name))) is not None}

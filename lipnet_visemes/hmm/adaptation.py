@@ -86,4 +86,4 @@ class Adapter:
         densities, x, latest = _sample(self.hmm, density, frames, adapted)
         means, precisions = likeliest_gaussians(self.hmm, latest, densities)
         own = _Objective.of(functional.pad(x, (0, 1), value=1), precisions, means, len(x))
-        return _Objective(*(a + b for a, b in zip(own, self._prior, strict=True))).best()  # type: ignore[arg-type,operator]
+        return _Objective(*(a + b for a, b in zip(own, self._prior, strict=True))).best()  # type: ignore[operator]

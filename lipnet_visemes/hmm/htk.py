@@ -1,13 +1,15 @@
-"""HTK model sets as `HMM` modules."""
+"""HTK model sets as `HMM` modules, and back."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from lipnet_visemes.formats.mmf import read_mmf
+from lipnet_visemes.formats.mmf import Mixture, Model, ModelSet, read_mmf
 from lipnet_visemes.hmm.model import HMM, UNUSED
 from lipnet_visemes.hmm.tying import Tying
+from lipnet_visemes.language.phones import SIL, SILENCES, SP
 from lipnet_visemes.language.topology import Topology
 
 
@@ -15,6 +17,9 @@ from lipnet_visemes.language.topology import Topology
 def load_mmf(path: Path) -> HMM:
     """Read a text model file. Tied states stay tied, and each model has transitions of its own."""
     models = read_mmf(path)
+    if SIL in models.models:  # graphs need an `sp`, so one that is missing is added, and always skipped
+        middle = models.models[SIL].states[len(models.models[SIL].states) // 2]
+        models.models.setdefault(SP, Model([middle], np.eye(3, k=2)))
     topology = Topology({name: model.transitions for name, model in models.models.items()})
     used, density = np.unique([models.models[p].states[i - 1] for p, i in topology.states], return_inverse=True)
     mixtures = [models.mixtures[n] for n in used]
@@ -27,3 +32,31 @@ def load_mmf(path: Path) -> HMM:
     if models.variance_floor is not None:
         hmm.variance_floor[0] = torch.from_numpy(models.variance_floor)
     return hmm
+
+
+@torch.no_grad()
+def model_set(hmm: HMM) -> tuple[ModelSet, dict[str, str]]:
+    """The first model as HTK's, and for triphones, the physical model that each other name stands for."""
+    topology, density, logical = hmm.topology, hmm.density[0].cpu().numpy(), {}
+    parts = hmm.weight_logits.softmax(2), hmm.means, hmm.log_variances.exp(), hmm.in_use
+    mixtures = [
+        Mixture(*(x[used] for x in own)) for *own, used in zip(*(x[0].cpu().numpy() for x in parts), strict=True)
+    ]
+    found = ModelSet(mixtures, {}, hmm.variance_floor[0].cpu().numpy() if hmm.variance_floor.any() else None)
+    matrices = {phone: np.zeros_like(matrix) for phone, matrix in topology.matrices.items()}
+    for (phone, i, j), probability in zip(topology.transitions, hmm.log_transitions()[0].exp().tolist(), strict=True):
+        matrices[phone][i, j] = probability
+    neighbours = [(n, phone) for n, phone in enumerate(topology.phones) if phone != SP]
+    for phone, matrix in matrices.items():
+        states = [topology.state_id[phone, i] for i in range(1, len(matrix) - 1)]
+        if topology.contexts is None or phone in SILENCES:
+            found.models[phone] = Model(density[states].tolist(), matrix)
+            continue
+        physical: dict[tuple[int, ...], str] = {}
+        for (left, before), (right, after) in product(neighbours, repeat=2):
+            name, own = f"{before}-{phone}+{after}", density[topology.contexts[left, states, right]].tolist()
+            if physical.setdefault(tuple(own), name) == name:
+                found.models[name] = Model(own, matrix)
+            else:
+                logical[name] = physical[tuple(own)]
+    return found, logical

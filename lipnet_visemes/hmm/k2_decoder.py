@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import k2
 import numpy as np
@@ -13,10 +12,11 @@ from torch.nn import functional
 
 from lipnet_visemes import devices
 from lipnet_visemes.hmm import kernels
+from lipnet_visemes.hmm.acceptors import arc_tables
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.hmm.decoding import Emitter, beams, runs
 from lipnet_visemes.hmm.paths import BestPath, Weights
-from lipnet_visemes.language.graph import FINAL, NONE, Graph
+from lipnet_visemes.language.graph import NONE, Graph
 
 LATTICE_BEAM = 8.0
 _NO_BEAM, _NO_LIMIT = 1e9, 1 << 30
@@ -24,22 +24,12 @@ _BYTES_AN_ARC = 500  # k2 holds some tens of frames of an utterance's arcs befor
 
 
 def to_fsa(graph: Graph, log_transitions: Tensor, density: Tensor, weights: Weights = Weights()) -> k2.Fsa:  # noqa: B008
-    """One model's view of each acceptor, as an arc-sorted FsaVec whose scores are differentiable in the transitions.
-
-    Label n + 1 reads density n, since 0 is epsilon. `aux_labels` are word numbers plus one, and `arc` is the arc's
-    number in the graph. Both are -1 on the arc that k2 needs into its own final state.
-    """
-    taken = functional.pad(log_transitions.cpu().double(), (0, 1))[torch.from_numpy(graph.transitions).long()].sum(1)
-    scores = taken + torch.from_numpy(weights.scale * graph.lm.astype(float) + weights.penalty * graph.penalties)
-    label, acceptors = density.cpu().numpy()[graph.label] + 1, []
-    for (start, stop), nodes in zip(pairwise(graph.first_arc.tolist()), graph.nodes.tolist(), strict=True):
-        arcs = start + np.flatnonzero(scores[start:stop].detach() > kernels.CLOSED)
-        columns = graph.source[arcs], graph.target[arcs], label[arcs], 0 * arcs, graph.word[arcs] + 1, arcs
-        table = np.vstack([np.column_stack(columns), [FINAL, nodes, -1, 0, -1, -1]]).astype(np.int32)
-        order = np.argsort(table[:, 0], kind="stable")
-        rows = torch.from_numpy(table[order])
+    """The `arc_tables` as an arc-sorted FsaVec. `aux_labels` are the words, and `arc` is each arc's number in the graph."""
+    acceptors = []
+    for table, scores in arc_tables(graph, log_transitions, density, weights):
+        rows = torch.from_numpy(table)
         fsa = k2.Fsa(rows[:, :4].contiguous(), rows[:, 4].contiguous())
-        fsa.arc, fsa.scores = rows[:, 5].contiguous(), functional.pad(scores[arcs], (0, 1))[order].float()
+        fsa.arc, fsa.scores = rows[:, 5].contiguous(), scores
         acceptors.append(fsa)
     return k2.arc_sort(k2.create_fsa_vec(acceptors))
 

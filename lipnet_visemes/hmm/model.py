@@ -1,7 +1,7 @@
 """The HMM/GMM."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -118,8 +118,10 @@ class HMM(nn.Module):
     def compiler(self, lexicon: Lexicon) -> Compiler:
         return Compiler(self.topology, lexicon)
 
-    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str], graph: Graph) -> list[np.ndarray]:
-        """The frames that `scores` reads, from a front end's. `graph` is the grammar, for a model that adapts."""
+    def ready(
+        self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
+    ) -> list[np.ndarray]:
+        """The frames that `scores` reads, from a front end's. The `grammar` is for a model that adapts."""
         return list(features)
 
     def sizes(self) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """A GMM-HMM of tied triphones, with the transforms that its frames go through first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,13 +49,15 @@ class Triphones(HMM):
     prior: float | None
     first_scale: float
 
-    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str], graph: Graph) -> list[np.ndarray]:
+    def ready(
+        self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
+    ) -> list[np.ndarray]:
         """A speaker who was not trained on is adapted to without labels, on all of their utterances here."""
-        frames = list(map(self.projection, features))
+        frames = [self.projection(x) for x in features]
         for speaker in dict.fromkeys(speakers) if self.prior else ():
             own = [n for n, name in enumerate(speakers) if name == speaker]
             known = self.transforms.get(speaker)
-            matrix = self._adapt([frames[n] for n in own], graph) if known is None else known
+            matrix = self._adapt([frames[n] for n in own], grammar()) if known is None else known
             for n in own:
                 frames[n] = affine(frames[n], matrix)
         return frames

@@ -34,7 +34,7 @@ def _members(sets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _spread(sets: np.ndarray, source: np.ndarray, target: np.ndarray) -> None:
     """Hand the members of the sets along these arcs, until none grows."""
     moving = source != target
-    source, target, grown = source[moving], target[moving], sets.any(1)
+    source, target, grown = source[moving], target[moving], sets.sum(1) > 0
     while (live := np.flatnonzero(grown[source])).size:
         owner, member = _members(sets, source[live])
         reached = target[live[owner]]

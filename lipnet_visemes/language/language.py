@@ -9,6 +9,7 @@ from lipnet_visemes.language.classes import class_bigram
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.lexicon import Lexicon, phones_of
 from lipnet_visemes.language.ngrams import NGrams, estimate_ngrams, lengthened, load_ngrams, one_word
+from lipnet_visemes.language.phones import vowel_list
 from lipnet_visemes.language.topology import standard_topology
 
 Sentence = Sequence[str]
@@ -21,6 +22,7 @@ class LanguageSettings:
     grammar: str = "auto"  # `isolated` if every training utterance is one word, and otherwise `bigram`
     order: int = 2  # of the model from the training text
     classes: bool = False  # smooth its bigram towards classes of words
+    vowels: Sequence[str] | str | None = None  # of a phone set of the user's, or a file of them
 
     def __post_init__(self) -> None:
         check_choice("language.grammar", self.grammar, ("auto", "bigram", "isolated"))
@@ -32,6 +34,10 @@ class LanguageSettings:
     @property
     def lexicon_path(self) -> Path | None:
         return as_path(self.lexicon) if self.lexicon else None
+
+    @property
+    def vowel_list(self) -> tuple[str, ...] | None:
+        return vowel_list(self.vowels)
 
     def given_ngrams(self) -> NGrams | None:
         return load_ngrams(as_path(self.arpa)) if self.arpa else None

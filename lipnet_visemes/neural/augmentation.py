@@ -11,6 +11,7 @@ from lipnet_visemes.devices import upload
 from lipnet_visemes.errors import check_number, check_switch
 
 _LONGEST_MASK = 8  # frames
+_WIDE = 32  # narrower features have less to spare, and get less noise
 _STEADY = 12  # frames between changes of pace
 
 
@@ -50,7 +51,7 @@ class Augmentation:
         gain, shift = upload(
             rng.normal(0, self.warp, (2, len(clips), 1, clips.shape[2])).astype(np.float32), clips.device
         )
-        return clips * (1 + gain) + shift + self.noise * torch.randn_like(clips)
+        return clips * (1 + gain) + shift + self.noise * min(clips.shape[2] / _WIDE, 1) ** 0.5 * torch.randn_like(clips)
 
     def pictures(self, clips: Tensor, rng: np.random.Generator) -> Tensor:
         """Move each of (clips, frames, rows, columns, channels) as a whole."""

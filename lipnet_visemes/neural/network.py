@@ -1,7 +1,7 @@
 """Networks as the decoders read them and as a run saves them: with CTC outputs, or with an HMM's."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -32,14 +32,14 @@ class NetworkRecipe:
     dropout: float = 0.3
     augmentation: Augmentation = field(default_factory=Augmentation)
     layers: int = 5  # of a TCN
-    stride: int = 1
+    stride: int | None = None  # frames that a TCN takes together; by default 40 ms of them
 
     def __post_init__(self) -> None:
         check_choice("model.name", self.name, ("lipnet", "tcn", "hybrid"))
         check_number("model.width", self.width, 0.01, 8)
         check_number("model.dropout", self.dropout, 0, 0.95)
         check_number("model.layers", self.layers, 1, 100, whole=True)
-        check_number("model.stride", self.stride, 1, 16, whole=True)
+        check_number("model.stride", 1 if self.stride is None else self.stride, 1, 400, whole=True)
 
     @property
     def states(self) -> int:
@@ -51,7 +51,7 @@ class NetworkRecipe:
 
     @staticmethod
     def from_about(about: dict[str, Any]) -> "NetworkRecipe":
-        return NetworkRecipe(**about | {"augmentation": Augmentation(**about["augmentation"])})
+        return replace(NetworkRecipe(**about), augmentation=Augmentation(**about["augmentation"]))
 
 
 class FrameScorer(nn.Module):
@@ -64,9 +64,11 @@ class FrameScorer(nn.Module):
         super().__init__()
         self.recipe, self.shape, self.outputs = recipe, shape, outputs
         sizes = shape, outputs, recipe.width, recipe.dropout
-        self.layers = LipNet(*sizes) if recipe.name == "lipnet" else Tcn(*sizes, recipe.layers, recipe.stride)
+        self.layers = LipNet(*sizes) if recipe.name == "lipnet" else Tcn(*sizes, recipe.layers, recipe.stride or 1)
 
-    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str], graph: Graph) -> list[np.ndarray]:
+    def ready(
+        self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
+    ) -> list[np.ndarray]:
         return list(features)
 
     def values_a_frame(self) -> int:

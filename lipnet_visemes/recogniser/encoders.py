@@ -1,6 +1,6 @@
 """From pictures of a mouth to a few numbers a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional
 from lipnet_visemes import devices
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.dct import low_frequencies
+from lipnet_visemes.features.lda import affine
 from lipnet_visemes.features.pca import Pca, fit_pca
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
@@ -19,7 +20,9 @@ _RING_POINTS = 12
 
 
 def _grey(frames: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.tensor(frames, device=device).float().mean(3)
+    return (pictures := torch.tensor(frames, device=device).float()) @ pictures.new_full(
+        frames.shape[3:], 1 / frames.shape[3]
+    )
 
 
 def _mesh(mouth: Mouth, settings: FeatureSettings) -> np.ndarray:
@@ -54,6 +57,7 @@ class Encoder:
     aam: Aam | None = None
     pca: Pca | None = None  # of the crop's pixels, or the second PCA of an AAM's parameters
     device: torch.device = devices.CPU  # of the warps and the projections
+    turn: np.ndarray | None = None  # an affine map into another encoder's space
 
     @classmethod
     def fit(cls, settings: FeatureSettings, sample: Mouth, device: torch.device = devices.CPU) -> "Encoder":
@@ -70,8 +74,28 @@ class Encoder:
                 pca = fit_pca(_balanced(aam, frames, mesh), settings.combined)
         return cls(settings, aam, pca, device)
 
+    def turned_towards(self, other: "Encoder", sample: Mouth) -> "Encoder":
+        """Rotate and shift the features to be as close to the `other`'s as that can make them."""
+        ours, theirs = self(sample).astype(float), other(sample).astype(float)
+        left, _, right = np.linalg.svd((theirs - theirs.mean(0)).T @ (ours - ours.mean(0)), full_matrices=False)
+        return replace(self, turn=np.column_stack([left @ right, theirs.mean(0) - left @ right @ ours.mean(0)]))
+
+    def draw(self, parameters: np.ndarray) -> np.ndarray:
+        """The mouth that some leading parameters of a combined model describe."""
+        assert self.aam and self.pca
+        shape, appearance = np.split(self.pca.restore(parameters), [len(self.aam.shape.modes)])
+        return self.aam.draw(shape / _shape_weight(self.aam), appearance)
+
+    def error(self, sample: Mouth) -> float:
+        """The AAM's root mean square error of reconstruction, in grey levels."""
+        assert self.aam
+        return float(np.sqrt(np.square(self.aam.error(sample.frames, _mesh(sample, self.settings))).mean()))
+
     def __call__(self, mouth: Mouth) -> np.ndarray:
         """(frames, dimensions), or for `crop`, (frames, rows, columns, channels)."""
+        return self._plain(mouth) if self.turn is None else affine(self._plain(mouth), self.turn)
+
+    def _plain(self, mouth: Mouth) -> np.ndarray:
         if self.settings.kind == "crop":
             planes = torch.tensor(mouth.frames).permute(0, 3, 1, 2).float()
             return (
@@ -95,9 +119,14 @@ class Encoder:
         return {"aam": both, "shape": both[:, :shapes], "appearance": both[:, shapes:]}[self.settings.kind]
 
     def arrays(self) -> Arrays:
-        return nest("aam", self.aam.arrays() if self.aam else {}) | nest("pca", self.pca._asdict() if self.pca else {})
+        models = nest("aam", self.aam.arrays() if self.aam else {}) | nest(
+            "pca", self.pca._asdict() if self.pca else {}
+        )
+        return models | ({} if self.turn is None else {"turn": self.turn})
 
     @classmethod
     def from_arrays(cls, settings: FeatureSettings, arrays: Arrays, device: torch.device = devices.CPU) -> "Encoder":
         aam, pca = unnest("aam", arrays), unnest("pca", arrays)
-        return cls(settings, Aam.from_arrays(aam) if aam else None, Pca(**pca) if pca else None, device)
+        return cls(
+            settings, Aam.from_arrays(aam) if aam else None, Pca(**pca) if pca else None, device, arrays.get("turn")
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,9 @@ from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.system import Sentence, System, Word
+from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache
-from lipnet_visemes.store.run import Run, front_end_of, model_of
+from lipnet_visemes.store.run import TRACKERS, Run, front_end_of, model_of
 
 NEW_SPEAKER = "new"
 
@@ -34,13 +36,30 @@ def frames_of(
     return [item if isinstance(item, InputError) else next(frames) for item in checked]
 
 
+def ready(system: System, frames: Sequence[Frames], speakers: Sequence[str]) -> list[Frames]:
+    good = [(x, speaker) for x, speaker in zip(frames, speakers, strict=True) if not isinstance(x, InputError)]
+    found = iter(system.ready([x for x, _ in good], [speaker for _, speaker in good]))
+    return [x if isinstance(x, InputError) else next(found) for x in frames]
+
+
 def sentences_of(
-    system: System, frames: Sequence[Frames], frame_rate: float, decoder: str = "viterbi", count: int = 1
+    system: System,
+    frames: Sequence[Frames],
+    frame_rate: float,
+    decoder: str = "viterbi",
+    count: int = 1,
+    confident: bool = False,
 ) -> list[Found]:
-    """Each utterance's best sentences, or the reason that it has none."""
+    """Each utterance's best sentences, or the reason that it has none. If `confident`, the best has confidences."""
     nodes = int(system.graph.nodes[0])
     checked = [x if isinstance(x, InputError) else too_long(len(x), nodes) or x for x in frames]
-    found = iter(system.recognise([x for x in checked if not isinstance(x, InputError)], frame_rate, decoder, count))
+    good = [x for x in checked if not isinstance(x, InputError)]
+    lists = system.recognise(good, frame_rate, decoder, count)
+    if confident and (heard := [(x, own) for x, own in zip(good, lists, strict=True) if own]):
+        confidences = system.confidences([x for x, _ in heard], [own[0] for _, own in heard], frame_rate)
+        for (_, own), sure in zip(heard, confidences, strict=True):
+            own[0] = own[0]._replace(confidences=sure)
+    found = iter(lists)
 
     def result(x: np.ndarray) -> Found:
         return next(found) or InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second")
@@ -67,37 +86,42 @@ class Recogniser:
         device: str = "auto",
     ) -> "Recogniser":
         """Load the system that did best on validation data, among those with this name, model or map if given."""
-        run, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
-        best = run.best_system(system, speaker)
-        front_end, speakers = FrontEnd.load(run.folder / front_end_of(best), place), run.about["train_speakers"]
-        choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
-        if speaker is None and len(front_end.zscores) > 1:
-            raise InputError(f"{folder} has z-scores for several speakers, so name one with --speaker: {choices}")
-        if speaker not in (None, NEW_SPEAKER, *speakers):
-            raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
-        opener = Opener(Cache(cache), run.about["tracker"], place, front_end.settings.width)
-        return cls(
-            front_end,
-            System.load(run.folder / model_of(best), place),
-            opener,
-            speaker or best.get("speaker", speakers[0]),
-            decoder,
-        )
+        whole, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
+        with whole.checked():
+            run = whole.holding(best := whole.best_system(system, speaker))
+            front_end, speakers = FrontEnd.load(run.folder / front_end_of(best), place), run.about["train_speakers"]
+            choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
+            if speaker is None and front_end.needs_speaker:
+                raise InputError(
+                    f"{folder} has z-scores or AAMs for several speakers, so name one with --speaker: {choices}"
+                )
+            if speaker not in (None, NEW_SPEAKER, *speakers):
+                raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
+            opener = Opener(Cache(cache), front_end.settings, Trackers.load(run.folder / TRACKERS, run.about, place))
+            speaker = speaker or best.get("speaker", speakers[0] if len(speakers) == 1 else NEW_SPEAKER)
+            return cls(front_end, System.load(run.folder / model_of(best), place), opener, speaker, decoder)
 
-    def frames(self, paths: Sequence[str | Path]) -> list[Frames]:
-        """Each file's frames, as the system reads them."""
-        opened = self.opener([partial(read_clip, Path(path), self.front_end.source_rate) for path in paths])
-        for path, item in zip(paths, opened, strict=True):
+    def frames(self, paths: Sequence[str | Path], landmarks: Sequence[Path] = ()) -> list[Frames]:
+        """Each file's frames, as the system reads them. Videos may each come with a file of `landmarks`."""
+        speakers, rate = [self.speaker] * len(paths), self.front_end.source_rate
+        pictures = "mouths" if self.front_end.form.endswith("mouths") else "faces"
+        files = zip(paths, chain(landmarks, repeat(None)), strict=False)
+        loads = [partial(read_clip, Path(path), rate, landmarks=own, pictures=pictures) for path, own in files]
+        for path, item in zip(paths, opened := self.opener(loads, speakers=speakers), strict=True):
             if isinstance(item, Recording) and item.faceless:
                 progress.say(f"{path}: bridged: {item.gaps}")
-        return frames_of(self.front_end, opened, [self.speaker] * len(paths), self.opener.cache)
+        return ready(self.system, frames_of(self.front_end, opened, speakers, self.opener.cache), speakers)
 
-    def n_best(self, paths: Sequence[str | Path], count: int) -> list[Found]:
+    def n_best(
+        self, paths: Sequence[str | Path], count: int, confident: bool = False, landmarks: Sequence[Path] = ()
+    ) -> list[Found]:
         """Each file's best sentences, best first. More than one needs k2."""
         check_number("the number of sentences", count, 1, 1000, whole=True)
         if count > 1 and self.decoder != "k2":
             raise InputError("n-best lists need the k2 decoder; `lipnet-visemes doctor` says how to install it")
-        return sentences_of(self.system, self.frames(paths), self.front_end.frame_rate, self.decoder, count)
+        return sentences_of(
+            self.system, self.frames(paths, landmarks), self.front_end.frame_rate, self.decoder, count, confident
+        )
 
     def transcribe(self, paths: Sequence[str | Path]) -> list[list[Word] | InputError]:
         """Each file's timed words, in order. A file that cannot be used gives its error in their place."""

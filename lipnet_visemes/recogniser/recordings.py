@@ -1,40 +1,44 @@
-"""Open utterances: check stored data, and track the lips in videos."""
+"""Open utterances: check stored data, track the lips in videos, or listen to them."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from lipnet_visemes import devices, progress, threads
-from lipnet_visemes.errors import InputError, check_choice, unreadable
+from lipnet_visemes import progress, threads
+from lipnet_visemes.errors import InputError, unreadable
 from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Mouth, Video
+from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache, digest
+from lipnet_visemes.store.spool import Spool
+from lipnet_visemes.vision.schemes import LIP_POINTS
 from lipnet_visemes.vision.tracks import Track
 
-if TYPE_CHECKING:
-    from lipnet_visemes.vision.face_mesh import FaceMeshTracker
+if TYPE_CHECKING:  # stored features need no video libraries
+    from lipnet_visemes.recogniser.videos import Cropper
 
-TRACKERS = ("face_mesh",)
 FACE_VIDEO = "video of a face"
+MOST_FRAMES, MOST_WIDTH = 1_000_000, 8192
 _LARGEST_VALUE = 1e15  # its square still fits float32
 
 
 @dataclass(frozen=True)
 class Recording:
-    """An utterance's data, known to be readable. Pictures are loaded again when wanted, and not kept."""
+    """An utterance's data, known to be readable. Pictures are loaded again when wanted, in pieces, and not kept."""
 
     form: str  # what kind of data it is, in words; one front end reads one form
     frames: int
     frame_rate: float
-    digest: str
-    load: Callable[[], Features | Mouth]
+    digest: str  # of the data alone, so the same for two copies of it
+    pieces: Callable[[], Iterable[Features | Mouth]]
     track: Track | None = None
     peak: float = 0.0  # the largest size of a stored feature
+    video: Video | None = None
+    treatment: str = ""  # a digest of how a video was tracked and cut
 
     @property
     def faceless(self) -> int:
@@ -53,8 +57,10 @@ def usual_rate(recordings: Sequence[Recording]) -> float:
 
 
 def _check(values: np.ndarray, name: str) -> None:
-    if not len(values):
-        raise InputError("it has no frames")
+    if not 0 < len(values) <= MOST_FRAMES:
+        raise InputError(
+            f"it has {len(values):,} frames, over the limit of {MOST_FRAMES:,}" if len(values) else "it has no frames"
+        )
     if not (fine := abs(values.reshape(len(values), -1)) < _LARGEST_VALUE).all():
         frame, column = np.argwhere(~fine)[0]
         value = values[frame].ravel()[column]
@@ -66,9 +72,13 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
     if not FRAME_RATES[0] <= clip.frame_rate <= FRAME_RATES[1]:
         raise InputError(f"its frame rate is {clip.frame_rate:g} a second, outside {FRAME_RATES}")
     if isinstance(clip, Features):
+        if clip.values.shape[1] > MOST_WIDTH:
+            raise InputError(f"its features are {clip.values.shape[1]:,} wide, over the limit of {MOST_WIDTH:,}")
         _check(clip.values, "feature")
         form, key = f"features {clip.values.shape[1]} wide", digest(clip.values, clip.frame_rate)
-        return Recording(form, len(clip.values), clip.frame_rate, key, lambda: clip, peak=float(abs(clip.values).max()))
+        return Recording(
+            form, len(clip.values), clip.frame_rate, key, lambda: [clip], peak=float(abs(clip.values).max())
+        )
     _check(clip.frames[:, 0, 0], "pixel")
     _, height, width, channels = clip.frames.shape
     form = f"{width}x{height} {'grey' if channels == 1 else 'colour'} mouths"
@@ -76,55 +86,94 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
         _check(clip.landmarks, "landmark coordinate")
         form += f" with {clip.landmarks.shape[1]} landmarks"
     key = digest(clip.frames, clip.landmarks, clip.frame_rate)
-    return Recording(form, len(clip.frames), clip.frame_rate, key, load)
+    return Recording(form, len(clip.frames), clip.frame_rate, key, lambda: [load()])
 
 
-def _filmed(path: Path, key: str, track: Track) -> Recording:
-    from lipnet_visemes.vision.crop import steady_mouth
+def _heard(video: Video) -> Features:
+    from lipnet_visemes.features import mfcc
+    from lipnet_visemes.formats.media import SAMPLE_RATE, read_sound
 
-    frames = len(track.evenly(track.times))
-    return Recording(FACE_VIDEO, frames, track.frame_rate, key, partial(steady_mouth, path, track), track)
+    if not (samples := read_sound(video)).any():
+        raise InputError(f"{video.path}: has no sound, only silence")
+    return Features(mfcc.mfcc(samples, SAMPLE_RATE), mfcc.RATE)
 
 
 class Opener:
     def __init__(
-        self, cache: Cache, tracker: str = "face_mesh", device: torch.device = devices.CPU, width: int | None = None
+        self,
+        cache: Cache,
+        features: FeatureSettings | None = None,
+        trackers: Trackers | None = None,
+        spools: bool = True,
     ) -> None:
-        check_choice("tracker", tracker, TRACKERS)
-        self.cache, self.tracker, self.device, self.width = cache, tracker, device, width
+        """With `spools`, mouths are cut as videos are tracked, since they will be wanted."""
+        self._spools = spools
+        self.cache, self.features, self.trackers = cache, features or FeatureSettings(), trackers or Trackers()
+        self._spool: Spool | None = None
 
-    @cached_property
-    def _track(self) -> "FaceMeshTracker":
-        from lipnet_visemes.vision.face_mesh import FaceMeshTracker  # stored features need no video libraries
-
-        return FaceMeshTracker(self.device)
-
-    def _look(self, load: Callable[[], Clip]) -> Recording | InputError | tuple[Path, str]:
-        """A recording, the reason that there is none, or the path and cache key of a video still to be tracked."""
+    def _look(self, load: Callable[[], Clip]) -> Recording | InputError | tuple[Video, str]:
+        """A recording, the reason that there is none, or a video with its digest."""
         try:
             clip = load()
-            if isinstance(clip, Features) and self.width:
-                clip = Features(clip.values[:, : self.width], clip.frame_rate)
-            if not isinstance(clip, Video):
-                return _stored(clip, load)  # type: ignore[arg-type]
-            key = digest(self.tracker, clip.path)
+            if isinstance(clip, Video) and self.features.kind == "mfcc":
+                clip = _heard(clip)
+            if isinstance(clip, Features) and self.features.width:
+                clip = Features(clip.values[:, : self.features.width], clip.frame_rate)
+            return (clip, digest(clip)) if isinstance(clip, Video) else _stored(clip, load)  # type: ignore[arg-type]
         except InputError as error:
             return error
         except OSError as error:
             return unreadable(error.filename, error)
-        cached = self.cache.get("landmarks", key)
-        return _filmed(clip.path, key, Track(**cached)) if cached else (clip.path, key)
 
-    def __call__(self, loads: Sequence[Callable[[], Clip]], title: str = "clips") -> list[Recording | InputError]:
+    def _filmed(self, video: Video, key: str, how: str, track: Track, cropper: "Cropper") -> Recording | InputError:
+        if track.times[-1] * track.frame_rate > MOST_FRAMES or not FRAME_RATES[0] <= track.frame_rate <= FRAME_RATES[1]:
+            return InputError(f"{video.path}: runs for {track.times[-1]:g} s at {track.frame_rate:g} frames a second")
+        points, treatment = track.lips.shape[1], digest(how, self.features.reach)
+        form = FACE_VIDEO + f" with {points} landmarks" * (points != LIP_POINTS)
+        length = len(track.evenly(track.times)), track.frame_rate
+        return Recording(form, *length, key, partial(cropper.pieces, track), track, 0, video, treatment)
+
+    def _tracked(
+        self, videos: dict[int, tuple[Video, str]], speakers: Sequence[str | None], title: str
+    ) -> dict[int, Recording | InputError]:
+        from lipnet_visemes.formats.media import read_frames
+        from lipnet_visemes.recogniser.videos import Cropper, given_track
+        from lipnet_visemes.vision.tracking import Job
+
+        trackers, reach, lips = self.trackers, self.features.reach, self.trackers.settings.lips
+        trackers.learn(self.cache)
+        ways = {speaker: trackers.of(speaker) for speaker in {speakers[n] for n in videos}}
+        opened: dict[int, Recording | InputError] = {}
+        jobs, croppers = {}, {}
+        for n, (video, key) in videos.items():
+            followers, how = ((), digest(lips)) if video.landmarks else ways[speakers[n]]
+            if (cached := self.cache.get("landmarks", digest(how, key))) is None and video.landmarks:
+                try:
+                    self.cache.put("landmarks", digest(how, key), cached := given_track(video, lips)._asdict())
+                except InputError as error:
+                    opened[n] = error
+                    continue
+            if cached:
+                opened[n] = self._filmed(video, key, how, Track(**cached), Cropper(video, reach))
+            else:
+                self._spool = self._spool or (Spool(self.cache.folder) if self._spools else None)
+                croppers[n] = Cropper(video, reach, trackers.tracker.lips, self._spool)
+                jobs[n] = Job(video.path, read_frames(video), followers, croppers[n], croppers[n].finish)
+        for n, track in zip(
+            jobs, progress.track(trackers.tracker(list(jobs.values())), f"Tracking {title}", len(jobs)), strict=True
+        ):
+            (video, key), how = videos[n], ways[speakers[n]][1]
+            if isinstance(track, Track):
+                self.cache.put("landmarks", digest(how, key), track._asdict())
+            opened[n] = self._filmed(video, key, how, track, croppers[n]) if isinstance(track, Track) else track
+        return opened
+
+    def __call__(
+        self, loads: Sequence[Callable[[], Clip]], title: str = "clips", speakers: Sequence[str | None] | None = None
+    ) -> list[Recording | InputError]:
         """Open each clip, or give the reason that it is unusable."""
-        looks = list(progress.track(threads.spread(self._look, loads), f"Reading {title}", len(loads)))
+        looks = list(progress.track(threads.spread_torch(self._look, loads), f"Reading {title}", len(loads)))
         opened = {n: look for n, look in enumerate(looks) if not isinstance(look, tuple)}
         if videos := {n: look for n, look in enumerate(looks) if isinstance(look, tuple)}:
-            tracks = progress.track(
-                self._track([path for path, _ in videos.values()]), f"Tracking {title}", len(videos)
-            )
-            for (n, (path, key)), track in zip(videos.items(), tracks, strict=True):
-                if isinstance(track, Track):
-                    self.cache.put("landmarks", key, track._asdict())
-                opened[n] = _filmed(path, key, track) if isinstance(track, Track) else track
+            opened |= self._tracked(videos, speakers or [None] * len(loads), title)
         return [opened[n] for n in range(len(loads))]

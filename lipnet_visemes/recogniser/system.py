@@ -14,17 +14,20 @@ from lipnet_visemes.hmm.decoding import decode
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.paths import BestPath, Weights, timed_words
 from lipnet_visemes.hmm.triphones import Triphones
+from lipnet_visemes.hmm.word_posteriors import near, word_starts
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.ngrams import NGrams
 from lipnet_visemes.neural.hybrid import Hybrid
 from lipnet_visemes.neural.network import Network
+from lipnet_visemes.scoring.calibration import Calibration
 from lipnet_visemes.store.files import read_arrays, read_json, write_arrays, write_json
 from lipnet_visemes.visemes.maps import VisemeMap
 
 Model = HMM | Network | Hybrid
 _KINDS: dict[str, type[Model]] = {"network": Network, "hybrid": Hybrid, "triphones": Triphones, "topology": HMM}
+_ALTERNATIVES, _LEAST_ALTERNATIVE, _LEAST_RIVAL = 5, 1e-3, 1e-9
 _NGRAM_KEYS = "unigrams", "backoffs", "bigrams"  # as a run stores them, whatever their order
 
 
@@ -34,10 +37,16 @@ class Word(NamedTuple):
     end: float
 
 
+class Confidence(NamedTuple):
+    probability: float  # that the word is right
+    alternatives: list[tuple[str, float]]  # the likeliest other words in its place
+
+
 class Sentence(NamedTuple):
     words: list[Word]
     score: float
     retries: int  # how often the beam had to be widened
+    confidences: Sequence[Confidence] = ()  # of the words, if they were asked for
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class System:
     ngrams: NGrams
     weights: Weights
     beam: float | None = None
+    calibration: Calibration | None = None
 
     @cached_property
     def compiler(self) -> Compiler:
@@ -56,6 +66,32 @@ class System:
     @cached_property
     def graph(self) -> Graph:
         return self.compiler.grammar(self.ngrams)
+
+    def ready(self, features: Sequence[np.ndarray], speakers: Sequence[str]) -> list[np.ndarray]:
+        """A front end's frames as the model reads them: for triphones, projected and adapted to each speaker."""
+        return self.model.ready(features, speakers, lambda: self.graph)
+
+    def confidences(
+        self, features: Sequence[np.ndarray], sentences: Sequence[Sentence], frame_rate: float
+    ) -> Iterator[list[Confidence]]:
+        """For each utterance's sentence. They do not depend on the decoder that found it."""
+        calibration, names = self.calibration or Calibration(), self.compiler.words
+        number = {word: n for n, word in enumerate(names)}
+        found = word_starts(self.model, features, self.graph, self.weights, [calibration.temperature])
+
+        def confidence(word: Word, chances: np.ndarray) -> Confidence:
+            right = float(calibration(chances[number[word.text]]))
+            chances[number[word.text]] = 0
+            chances *= (1 - right) / max(chances.sum(), _LEAST_RIVAL)
+            rivals = np.argsort(-chances, kind="stable")[:_ALTERNATIVES]
+            return Confidence(
+                right, [(names[n], float(chances[n])) for n in rivals if chances[n] >= _LEAST_ALTERNATIVE]
+            )
+
+        for sentence, starts in zip(sentences, found, strict=True):
+            yield list(
+                map(confidence, sentence.words, near(starts, [round(w.start * frame_rate) for w in sentence.words])[0])
+            )
 
     def _paths(self, features: Sequence[np.ndarray], decoder: str, count: int) -> Iterator[list[BestPath]]:
         if decoder == "k2":
@@ -84,6 +120,7 @@ class System:
             "map": asdict(self.map),
             "weights": self.weights._asdict(),
             "beam": self.beam,
+            "calibration": self.calibration and self.calibration._asdict(),
             "lexicon": {word: [" ".join(phones) for phones in variants] for word, variants in self.lexicon.items()},
             "bigram": dict(zip(_NGRAM_KEYS, vars(self.ngrams).values(), strict=True)),
         }
@@ -97,4 +134,5 @@ class System:
         model = kind.restored(about, {name: torch.tensor(x) for name, x in arrays.items()})
         lexicon = {word: [tuple(text.split()) for text in variants] for word, variants in about["lexicon"].items()}
         language = lexicon, NGrams(*(about["bigram"][key] for key in _NGRAM_KEYS)), Weights(**about["weights"])
-        return cls(model.to(device), VisemeMap(**about["map"]), *language, about.get("beam"))
+        calibration = Calibration(**about["calibration"]) if about.get("calibration") else None
+        return cls(model.to(device), VisemeMap(**about["map"]), *language, about.get("beam"), calibration)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -12,6 +13,14 @@ from lipnet_visemes.vision.aam import Aam
 
 _MODES, _DEVIATIONS = 3, (-3, 0, 3)
 _MOST_LABELS, _MOST_ROWS = 60, 150
+
+
+def plain_axes(size: tuple[float, float], columns: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=size, layout="constrained")
+    axes = list(figure.subplots(1, columns, squeeze=False)[0])
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
 
 
 def aam_modes(aam: Aam) -> Figure:
@@ -37,8 +46,8 @@ def aam_modes(aam: Aam) -> Figure:
 
 
 def training_curves(rows: Sequence[dict[str, str]]) -> Figure:
-    figure = Figure(figsize=(7.5, 3.2), layout="constrained")
-    ax = figure.subplots()
+    figure, (ax,) = plain_axes((7.5, 3.2))
+    rows = [row for row in rows if row["mixtures"]] or rows  # MMI's objective is on another scale
     names = list(dict.fromkeys(row["map"] for row in rows))
     curves = [[row for row in rows if row["map"] == name] for name in names]
     lines = [ax.plot([int(r["pass"]) for r in c], [float(r["log_likelihood"]) for r in c], ".-")[0] for c in curves]
@@ -51,7 +60,6 @@ def training_curves(rows: Sequence[dict[str, str]]) -> Figure:
     ax.legend(lines, names, frameon=False, loc="lower right")
     ax.set(xlabel="Pass", ylabel="Log-likelihood per frame")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -87,13 +95,11 @@ def word_errors(labels: Sequence[str], errors: Sequence[Sequence[float]]) -> Fig
         [label if len(label) < 70 else f"…{label[-68:]}" for label in labels[:_MOST_ROWS]],
         errors[:_MOST_ROWS],
     )
-    figure = Figure(figsize=(9, 1.1 + 0.2 * len(labels)), layout="constrained")
-    ax = figure.subplots()
+    figure, (ax,) = plain_axes((9, 1.1 + 0.2 * len(labels)))
     for values, name, marker in zip(np.transpose(errors), ("Validation", "Test"), "ox", strict=True):
         ax.plot(values, range(len(labels)), marker, label=name, markersize=5)
     ax.set_yticks(range(len(labels)), labels, size=8)
     ax.set(xlabel="Word error, %", ylim=(len(labels) - 0.5, -0.5))
     ax.grid(axis="y", color="0.92")
-    ax.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

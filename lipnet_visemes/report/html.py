@@ -6,13 +6,16 @@ import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from lipnet_visemes.formats.text import read_bytes
+from lipnet_visemes.report.tables import Table
 from lipnet_visemes.store.files import read_json, write_atomically
-from lipnet_visemes.store.run import Run
+from lipnet_visemes.store.run import PARTS, Run
 
 _DPI = 130
 _STYLE = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}  # users' labels are plain text
@@ -49,7 +52,34 @@ def footnotes(run: Run) -> dict[str, Any]:
     config = run.folder / "config.yaml"
     return {
         "about": run.about,
+        "tracked": _tracked(run),
         "problems": run.table("problems.csv", "id", "cause"),
         "timings": read_json(run.folder / "timings.json"),
         "config": config.read_text("utf-8") if config.is_file() else "",
     }
+
+
+def _tracked(run: Run) -> dict[str, dict[str, Any]]:
+    speakers = run.about.get("worst_tracked", {})
+    rows = run.table("tracking.csv", "speaker") if speakers else []
+    return {
+        speaker: {
+            "source": "data:image/jpeg;base64,"
+            + base64.b64encode(read_bytes(run.folder / f"tracking/{n}.jpg")).decode(),
+            "frames": frames,
+            "meshed": sum(int(row["meshed"]) for row in rows if row["speaker"] == speaker),
+            "total": sum(int(row["frames"]) for row in rows if row["speaker"] == speaker),
+        }
+        for n, (speaker, frames) in enumerate(speakers.items())
+    }
+
+
+def write_paper(
+    run: Run, template: str, tables: Mapping[str, Table], drawings: Mapping[str, Callable[[], Figure]], **values: Any
+) -> None:
+    """A run's page, with its tables as CSV and LaTeX and its figures as PDF."""
+    for name, table in tables.items():
+        table.save(run.folder / "tables" / name)
+    links = {name: f"{PARTS}/{quote(name)}/report.html" for name in run.about.get("parts", ())}
+    made = {"tables": tables, "pictures": pictures(drawings, run.folder / "figures"), "links": links}
+    write_page(run.folder, template, **made, **values, **footnotes(run))

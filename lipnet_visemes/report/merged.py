@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import yaml
 
-from lipnet_visemes.corpora.corpus import natural
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.formats.tables import format_rows
 from lipnet_visemes.formats.text import read_text
 from lipnet_visemes.report import figures, html
@@ -22,6 +22,12 @@ from lipnet_visemes.store.run import ABOUT, Run
 from lipnet_visemes.store.sweep import MERGED, SweepJob, check_free_for_report
 
 _INCIDENTAL = "out", "cache", "trainer.devices", "study.slurm"
+
+
+def _whole_or_parts(path: Path) -> list[Path]:
+    """A run of several parts is merged as its parts, whose rows would otherwise count twice."""
+    run = Run(path)
+    return [run.part(name).folder for name in run.about["parts"]] if "parts" in run.about else [path]
 
 
 def _gather(folders: Sequence[Path]) -> tuple[list[Run], dict[str, str]]:
@@ -41,7 +47,8 @@ def _gather(folders: Sequence[Path]) -> tuple[list[Run], dict[str, str]]:
             raise InputError(f"{folder}: holds no run")
         paths += below + [job.run for job in jobs if job.run and job.run.is_dir()]
         failures |= {job.overrides: job.error for job in jobs if job.error}
-    runs = [Run(path) for path in sorted({path.resolve() for path in paths}, key=lambda path: natural(str(path)))]
+    paths = [own for path in paths for own in _whole_or_parts(path.resolve())]
+    runs = [Run(path) for path in sorted(set(paths), key=lambda path: natural(str(path)))]
     return runs, failures | {
         f"{run.folder.name}: {job}": why for run in runs for job, why in run.about.get("failures", {}).items()
     }

@@ -1,14 +1,10 @@
 """A run's scores, pooled for people to read."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import rich.box
-import rich.table
-from rich.console import Console
 
-from lipnet_visemes.report.tables import Number, Table
+from lipnet_visemes.report.tables import Number, Table, print_table
 from lipnet_visemes.scoring.alignment import Counts
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.visemes.controls import MERGED
@@ -50,17 +46,6 @@ def word_errors(run: Run, table: str, *columns: str) -> dict[tuple[str, ...], tu
     return {key: (100 - own.accuracy, own.N) for key, own in ((key, Counts(*x.tolist())) for key, x in sums.items())}
 
 
-def print_table(title: str, table: Table, folder: Path) -> None:
-    shown = rich.table.Table(title=title, box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading, numeric in zip(table.header, table.numeric, strict=True):
-        shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
-        shown.add_row(*map(str, row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(shown)
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
-
-
 def print_results(run: Run) -> None:
     if "study" in run.about:
         header = ["Protocol", "Map", "Words", "Word error"]
@@ -82,8 +67,11 @@ def print_results(run: Run) -> None:
             "Viseme\naccuracy",
         ]
         rows = []
-        for system, protocol, _, counts in pooled(run):
+        parts = {name: run.part(name) for name in dict.fromkeys(s["part"] for s in run.about["systems"] if "part" in s)}
+        for name, (system, protocol, _, counts) in (
+            (n, line) for n, own in (parts or {"": run}).items() for line in pooled(own)
+        ):
             word, phoneme, viseme = (counts[unit] for unit in UNITS)
             scores = map(Number, (100 - word.accuracy, word.correctness, phoneme.accuracy, viseme.accuracy))
-            rows.append([system["map"], protocol, system["units"], word.N, *scores])
+            rows.append([f"{name}\n{system['map']}".strip(), protocol, system["units"], word.N, *scores])
     print_table(f"Test results on {corpus_title(run)}, in percent", Table(header, rows), run.folder)

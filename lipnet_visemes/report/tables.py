@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import rich.box
+import rich.table
+from rich.console import Console
+
 from lipnet_visemes.formats.latex import tabular
 from lipnet_visemes.formats.tables import format_rows
 from lipnet_visemes.store.files import write_atomically
@@ -59,3 +63,15 @@ class Table:
         write_atomically(stem.with_suffix(".csv"), format_rows(self._plain()).encode())
         text = [self.header, *([str(cell) for cell in row] for row in self.rows)]
         write_atomically(stem.with_suffix(".tex"), tabular(text, self.numeric).encode())
+
+
+def print_table(title: str, table: Table, folder: Path | None = None) -> None:
+    shown = rich.table.Table(title=title, box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading, numeric in zip(table.header, table.numeric, strict=True):
+        shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*map(str, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(shown)
+    if folder:
+        console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

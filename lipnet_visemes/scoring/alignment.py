@@ -51,6 +51,7 @@ class Alignment:
     utterance: np.ndarray
     reference: np.ndarray
     hypothesis: np.ndarray
+    place: np.ndarray  # of the token in its hypothesis
 
     def by_utterance(self) -> np.ndarray:
         """(utterances, 4) counts, in the order of `Counts`."""
@@ -96,13 +97,13 @@ def _steps(references: Ragged, hypotheses: Ragged) -> Iterator[Alignment]:
     for batch in _batches(np.maximum(references.lengths, hypotheses.lengths)):
         sides = references.take(batch), hypotheses.take(batch)
         (reference, hypothesis), (i, j) = (side.padded() for side in sides), (side.lengths for side in sides)
-        moves, rows, steps = _moves(reference, hypothesis), np.arange(len(batch)), [np.zeros((3, 0), int)]
+        moves, rows, steps = _moves(reference, hypothesis), np.arange(len(batch)), [np.zeros((4, 0), int)]
         while (going := i + j > 0).any():
             rows, i, j = rows[going], i[going], j[going]
             move = moves[i, j, rows]
             said = np.where(move == _INSERTION, GAP, reference[rows, i - 1])
             heard = np.where(move == _DELETION, GAP, hypothesis[rows, j - 1])
-            steps.append(np.stack([batch[rows], said, heard]))
+            steps.append(np.stack([batch[rows], said, heard, j - 1]))
             i, j = i - (move != _INSERTION), j - (move != _DELETION)
         yield Alignment([], len(references.lengths), *np.concatenate(steps, axis=1))
 
@@ -116,8 +117,10 @@ def count_numbers(references: Ragged, hypotheses: Ragged) -> np.ndarray:
 
 def align_numbers(references: Ragged, hypotheses: Ragged, symbols: list[str]) -> Alignment:
     """As `align`, for tokens that are positions in `symbols`."""
-    pairs = [np.stack([own.utterance, own.reference, own.hypothesis]) for own in _steps(references, hypotheses)]
-    return Alignment(symbols, len(references.lengths), *np.concatenate([np.zeros((3, 0), int), *pairs], axis=1))
+    pairs = [
+        np.stack([own.utterance, own.reference, own.hypothesis, own.place]) for own in _steps(references, hypotheses)
+    ]
+    return Alignment(symbols, len(references.lengths), *np.concatenate([np.zeros((4, 0), int), *pairs], axis=1))
 
 
 def align(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Alignment:
@@ -131,3 +134,11 @@ def align(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Alignme
     symbols = sorted({token for side in (references, hypotheses) for tokens in side for token in tokens})
     number = {symbol: n for n, symbol in enumerate(symbols)}
     return align_numbers(Ragged.of(references, number), Ragged.of(hypotheses, number), symbols)
+
+
+def hits(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> np.ndarray:
+    """For each token of the hypotheses, laid end to end, whether it is aligned with the same token."""
+    found, starts = align(references, hypotheses), np.cumsum([0, *map(len, hypotheses)])
+    right = np.zeros(starts[-1], bool)
+    right[(starts[found.utterance] + found.place)[found.reference == found.hypothesis]] = True
+    return right

@@ -1,4 +1,4 @@
-"""Paired tests, and their correction."""
+"""Paired tests, their correction, and intervals."""
 
 import numpy as np
 from scipy.stats import rankdata
@@ -28,3 +28,11 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     order, adjusted = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
     adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
     return adjusted
+
+
+def bootstrap(errors: np.ndarray, words: np.ndarray, samples: int = 4000) -> tuple[float, float]:
+    """The 95% percentile interval of sum(errors) / sum(words), with utterances drawn again (Bisani and Ney 2004)."""
+    kinds, counts = np.unique(np.column_stack([errors, words]), axis=0, return_counts=True)
+    sums = np.random.default_rng(0).multinomial(len(words), counts / len(words), samples) @ kinds
+    low, high = np.quantile(sums[:, 0] / np.maximum(sums[:, 1], 1), [0.025, 0.975]).tolist()
+    return low, high

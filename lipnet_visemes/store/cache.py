@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,40 @@ import platformdirs
 
 from lipnet_visemes import __version__
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.clips import Video, natural
+from lipnet_visemes.formats.text import stamp
 from lipnet_visemes.store.files import Arrays, read_arrays, write_arrays
 
 
+def _content(path: Path) -> bytes:
+    if path.is_dir():
+        files = sorted((own for own in path.iterdir() if own.is_file()), key=lambda own: natural(own.name))
+        return digest([(own.suffix, own.name.startswith("."), own) for own in files]).encode()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+@lru_cache(64)
+def _content_once(path: Path, *_: int) -> bytes:
+    return _content(path)
+
+
+def _video(video: Video) -> str:
+    """A long recording is hashed once for all the clips that are cut from it, unless it changes."""
+    is_part, is_folder = video.start or video.end, video.path.is_dir()
+    files = [path for path in (video.path, video.landmarks) if path]
+    contents = [_content_once(path, *stamp(path)) if is_part else _content(path) for path in files]
+    return digest(contents, video.start, video.end, is_folder and video.frame_rate)
+
+
 def digest(*parts: object) -> str:
-    """Hash arrays, containers and plain values. A path stands for its file's content."""
+    """Hash arrays, containers and plain values. A path stands for its content."""
     hasher = hashlib.sha256()
     for part in parts:
-        if isinstance(part, Path):
-            with part.open("rb") as file:
-                hasher.update(hashlib.file_digest(file, "sha256").digest())
+        if isinstance(part, Video):
+            hasher.update(_video(part).encode())
+        elif isinstance(part, Path):
+            hasher.update(_content(part))
         elif isinstance(part, np.ndarray):
             hasher.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
         elif isinstance(part, Mapping):

@@ -1,5 +1,7 @@
 """The run folder. It is built out of sight and appears whole, and a different run never replaces it."""
 
+import copy
+import itertools
 import re
 import shutil
 import time
@@ -15,8 +17,10 @@ from lipnet_visemes.formats.tables import format_rows, read_table
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
 
-FORMAT = 2
+FORMAT = 3
 ABOUT = "run.json"
+PARTS, TRACKERS, PROJECTED = "parts", "models/trackers.d", "two-visemes.safetensors"
+AUDIO = "audio"
 
 
 def file_name(text: str) -> str:
@@ -24,9 +28,23 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)[:80]
 
 
+def distinct_file_names(texts: Sequence[str]) -> dict[str, str]:
+    """Names that would be the same on any disk are numbered."""
+    names, taken = {}, set()
+    for text in sorted(texts, key=lambda text: file_name(text) != text):
+        tried = (file_name(text) + f"-{n}" * (n > 1) for n in itertools.count(1))
+        names[text] = next(name for name in tried if name.casefold() not in taken)
+        taken.add(names[text].casefold())
+    return names
+
+
 def model_of(system: Mapping[str, Any]) -> Path:
     """Where one of a run's `systems` is saved. One that has a `speaker` is that speaker's alone."""
-    return Path("models", file_name(system.get("speaker", "")), system["name"])
+    return Path("models", file_name(system.get("speaker", "")), re.sub(r"[^\w-]", "_", system["name"]))
+
+
+def name_of(system: Mapping[str, Any]) -> str:
+    return f"{system['part']}-{system['map']}" if "part" in system else system["name"]
 
 
 def front_end_of(system: Mapping[str, Any]) -> Path:
@@ -46,8 +64,30 @@ class Run:
         if self.about["format"] > FORMAT:
             raise InputError(f"{folder}: has format {self.about['format']}, newer than {FORMAT}; upgrade to open it")
 
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """Turn what goes wrong in reading files that were edited or mixed up into one message."""
+        try:
+            yield
+        except (LookupError, TypeError, AttributeError, ValueError, RuntimeError, StopIteration) as error:
+            if isinstance(error, InputError) or "out of memory" in str(error):
+                raise
+            raise InputError(
+                f"{self.folder}: its files are damaged, or do not belong together ({error!r:.200})"
+            ) from error
+
+    def part(self, name: str) -> "Run":
+        return Run(self.folder / PARTS / file_name(name))
+
+    def holding(self, system: Mapping[str, Any]) -> "Run":
+        """This run, or the part of it that has the files of one of its systems."""
+        return self.part(system["part"]) if "part" in system else self
+
     def best_system(self, name: str | None = None, speaker: str | None = None) -> dict[str, Any]:
-        """The system that did best on validation data, among those with this name, model or map if one is given."""
+        """The system that did best on validation data, among those with this name, model, map or part if one is given.
+
+        One that listens is chosen only if no other is left.
+        """
         systems = self.about["systems"]
         speakers = list(dict.fromkeys(entry["speaker"] for entry in systems if "speaker" in entry))
         if speakers and speaker not in speakers:
@@ -55,10 +95,14 @@ class Run:
                 f"{self.folder} has models for each speaker, so name one with --speaker: {listing(speakers, 50)}"
             )
         systems = [entry for entry in systems if entry.get("speaker", speaker) == speaker]
-        named = [entry for entry in systems if name in (None, entry["name"], entry["system"], entry["map"])]
+        named = [
+            entry
+            for entry in systems
+            if name in (None, name_of(entry), entry["name"], entry["system"], entry["map"], entry.get("part"))
+        ]
         if not named:
-            raise InputError(f"{self.folder} has no system {name!r}; it has {listing(s['name'] for s in systems)}")
-        return max(named, key=lambda entry: entry["validation_accuracy"])
+            raise InputError(f"{self.folder} has no system {name!r}; it has {listing(map(name_of, systems), 40)}")
+        return max(named, key=lambda entry: (entry["system"] != AUDIO, entry["validation_accuracy"]))
 
     def table(self, name: str, *columns: str) -> list[dict[str, str]]:
         return [record for _, record in read_table(self.folder / name, columns)]
@@ -82,6 +126,13 @@ class RunWriter:
 
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def part(self, name: str) -> "RunWriter":
+        """The writer of a run inside this one, which is published with it."""
+        part = copy.copy(self)
+        part.out, part.folder, part.timings = self.out / PARTS / name, self.folder / PARTS / name, {}
+        part.about = {key: self.about[key] for key in ("format", "version", "settings")} | {"notes": []}
+        return part
 
     def check_free(self) -> None:
         """Refuse an `out` that holds anything but this same run, as far as its identity is known yet."""

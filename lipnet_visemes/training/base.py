@@ -1,6 +1,6 @@
 """What the callbacks and the experiments ask of a LightningModule. An epoch is one pass over the data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,10 @@ class Training(LightningModule):
     def notes(self, map_number: int) -> list[str]:
         """What users should know about a map's final model."""
         raise NotImplementedError
+
+    def stages(self) -> Iterator[int | None]:
+        """Take on in turn each state of the trained models that validation may choose, ending with the last."""
+        yield None
 
     def prerequisites(self) -> Sequence["Training"]:
         """Modules that are to be fitted before this one."""

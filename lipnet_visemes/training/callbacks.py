@@ -1,7 +1,7 @@
 """Clustering and P2V evaluation, as Lightning callbacks. Both see only data held out of the training set."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
@@ -9,6 +9,7 @@ from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.training.base import Training
+from lipnet_visemes.training.confidence import calibrate
 from lipnet_visemes.training.held_out import Tuned, held_out, phoneme_trials, weight_grid, word_trials
 from lipnet_visemes.visemes.clustering import Rule, cluster
 from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
@@ -24,6 +25,7 @@ class Clustered(NamedTuple):
 class Evaluated(NamedTuple):
     system: System
     tuned: Tuned
+    mixtures: int | None  # if they were chosen
 
 
 class VisemeClustering(Callback):
@@ -63,7 +65,8 @@ class P2VEvaluation(Callback):
     """When recognisers have been fitted, evaluate each one's map by word accuracy on the held-out folds.
 
     `results` gains each map's finished system, with the most accurate of `scales` and `penalties`. Viseme scores
-    go through `score_map`, whatever map was trained, so that systems compare.
+    go through `score_map`, whatever map was trained, so that systems compare. With `confidence`, its word
+    posteriors are calibrated on the same folds.
     """
 
     def __init__(
@@ -72,7 +75,10 @@ class P2VEvaluation(Callback):
         penalties: Sequence[float] = (-1, 0, 1, 2, 3),
         relative_penalties: bool = True,
         score_map: str = "fisher",
+        confidence: bool = True,
     ) -> None:
+        check_switch("callbacks.evaluation.confidence", confidence)
+        self.confidence = confidence
         self.grid = weight_grid("callbacks.evaluation", scales, penalties, relative_penalties)
         self.score_map = load_map(str(score_map))
         self.results: dict[str, Evaluated] = {}
@@ -84,10 +90,13 @@ class P2VEvaluation(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
         data = pl_module.data
-        bigram = data.language.ngrams(data.sentences(data.final))
-        for n, own in enumerate(pl_module.maps):
-            tuned = word_trials(pl_module, held_out(pl_module, n), self.grid).best()
-            system = System(
-                pl_module.model(n, data.final), own, data.language.lexicon, bigram, tuned.weights, data.beam
-            )
-            self.results[own.name] = Evaluated(system, tuned)
+        ngrams, best = data.language.ngrams(data.sentences(data.final)), dict[int, tuple[Any, ...]]()
+        for mixtures in pl_module.stages():
+            for n in range(len(pl_module.maps)):
+                tuned = word_trials(pl_module, folds := held_out(pl_module, n), self.grid).best()
+                if n not in best or tuned.accuracy > best[n][0].accuracy:
+                    best[n] = tuned, folds, pl_module.model(n, data.final), mixtures
+        for own, (tuned, folds, model, mixtures) in zip(pl_module.maps, best.values(), strict=True):
+            calibration = calibrate(data, folds, tuned.weights) if self.confidence else None
+            system = System(model, own, data.language.lexicon, ngrams, tuned.weights, data.beam, calibration)
+            self.results[own.name] = Evaluated(system, tuned, mixtures)

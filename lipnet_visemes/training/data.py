@@ -10,6 +10,10 @@ from lipnet_visemes import devices
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.language import Language
+from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.recogniser.hilda import Statics
+
+_VIDEO_RATE = 25.0
 
 
 class Example(NamedTuple):
@@ -41,10 +45,13 @@ class TrainingData:
         final: list[int],
         beam: float | None = None,
         statics: int | None = None,
+        frame_rate: float = _VIDEO_RATE,
     ) -> None:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
         self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
         self.statics = statics or examples[0].features.shape[-1]
+        self.video_step = max(round(frame_rate / _VIDEO_RATE), 1)
+        """How many frames last as long as one of ordinary video."""
         self.graphs = language.compiler.transcripts([example.words for example in examples])
         self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)] if own}.values())
 
@@ -66,3 +73,22 @@ class TrainingData:
         """All the positions, in runs of which each process's share fits its device."""
         sizes = [example.features.nbytes for example in self.examples]
         return [range(span.start, span.stop) for span in spans(sizes, 2 * processes * devices.tile_bytes(device))]
+
+
+class Views:
+    """The same utterances once for each training set, laid end to end, each time through a Hi-LDA fitted on that set.
+
+    So no fold has any part in the features of the model that is to recognise it.
+    """
+
+    def __init__(self, statics: Statics, front_end: FrontEnd, sets: Sequence[Sequence[int]]) -> None:
+        self.front_ends = {key: statics.fit(front_end, key) for key in dict.fromkeys(map(tuple, sets))}
+        self.frames = [x for own in self.front_ends.values() for x in statics.frames(own)]
+        self.count, self._starts = (
+            len(self.front_ends),
+            {key: n * len(statics.clips) for n, key in enumerate(self.front_ends)},
+        )
+
+    def fold(self, fold: Fold) -> Fold:
+        """The fold's positions in its own view."""
+        return Fold(*([self._starts[tuple(fold.train)] + n for n in own] for own in fold))

@@ -77,3 +77,12 @@ def fit(module: Training, callbacks: Sequence[Callback] = (), options: Mapping[s
             make_trainer(options, [_PassBar(advance), _Trained(), *callbacks]).fit(module)
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error
+
+
+def trained(
+    build: Callable[[], Training], callbacks: list[Callback], options: Mapping[str, Any], seed: int
+) -> Training:
+    """Build a module and fit it, as every process of a job does."""
+    torch.manual_seed(seed)
+    fit(module := build(), callbacks, options)
+    return module

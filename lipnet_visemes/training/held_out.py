@@ -31,6 +31,10 @@ class Tuned(NamedTuple):
     alignment: Alignment
     accuracies: dict[Weights, float]
 
+    @property
+    def accuracy(self) -> float:
+        return self.accuracies[self.weights]
+
 
 def weight_grid(key: str, scales: Sequence[float], penalties: Sequence[float], relative: bool) -> list[Weights]:
     """Every scale with every penalty. A `relative` penalty is multiplied by the scale."""
@@ -85,7 +89,8 @@ def held_out(module: Training, map_number: int) -> list[HeldOut]:
         model, own = module.model(map_number, train), module.own(unseen)
         compiler = language.compiler if model.topology is language.topology else model.compiler(language.lexicon)
         grammar = compiler.grammar(language.ngrams(data.sentences(train)))
-        frames = dict(zip(unseen, model.ready(data.features(unseen), data.speakers(unseen), grammar), strict=True))
+        ready = model.ready(data.features(unseen), data.speakers(unseen), lambda: grammar)  # noqa: B023
+        frames = dict(zip(unseen, ready, strict=True))
         found.append(HeldOut(model, compiler, grammar, Fold(train, own), [frames[n] for n in own]))
     return found
 

@@ -84,7 +84,7 @@ class HybridTraining(NetworkTraining):
             self._rivals.append(compiler.grammar(replace(language.bigram(data.sentences(train)), backoffs={})))
             graphs = compiler.transcripts(data.sentences(train))
             self._transcripts.append(dict(zip(train, graphs, strict=True)))
-            frames = teacher.ready(data.features(train), data.speakers(train), self._rivals[-1])
+            frames = teacher.ready(data.features(train), data.speakers(train), lambda: self._rivals[-1])
             counts = np.ones(density.max() + 1)
             for n, (path,) in zip(train, force_align(teacher, frames, graphs), strict=True):
                 targets[self.offsets[n] : self.offsets[n + 1]] = aligned = density[path.graph.label[path.arcs]]

@@ -22,6 +22,8 @@ from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import TriphoneRecipe
 
 _FRAMES_A_RUN = 16_384  # whose scores under every density are held at once
+_SPLICES, _NARROW, _KEPT_A_STATIC = (3, 5), 8, 5
+_TRANSFORM_STAGES = 3
 
 
 class Pass(NamedTuple):
@@ -48,7 +50,7 @@ class Ladder:
 
     def _project(self, projection: Projection) -> None:
         self._projection, size = projection, len(projection.matrix)
-        self._plain = self._frames = np.concatenate(list(map(projection, self.data.features(self.train))))
+        self._plain = self._frames = np.concatenate([projection(x) for x in self.data.features(self.train)])
         self._transforms = np.tile(np.eye(size, size + 1), (len(self._speakers), 1, 1))
 
     def _batches(self) -> Iterator[Batch]:
@@ -89,7 +91,8 @@ class Ladder:
     def _discriminate(self, classes: np.ndarray) -> None:
         """LDA of windows of the static features, with the tree's leaves for its classes."""
         recipe, features = self.recipe, self.data.features(self.train)
-        window = Projection(self.data.statics, recipe.splice, recipe.splice_step, np.empty(0))
+        splice = _SPLICES[self.data.statics < _NARROW] if recipe.splice is None else recipe.splice
+        window = Projection(self.data.statics, splice, self.data.video_step, np.empty(0))
         parts = (
             (
                 np.concatenate(list(map(window.windows, features[run]))),
@@ -97,8 +100,8 @@ class Ladder:
             )
             for run in self._runs
         )
-        size = min(recipe.lda, recipe.lda_per_static * self.data.statics)
-        self._project(window._replace(matrix=fit_lda(parts, int(classes.max()) + 1, size, recipe.lda_ridge)))
+        size = min(recipe.lda, _KEPT_A_STATIC * self.data.statics)
+        self._project(window._replace(matrix=fit_lda(parts, int(classes.max()) + 1, size)))
 
     @torch.no_grad()
     def _restart(self, first: bool) -> None:
@@ -146,7 +149,7 @@ class Ladder:
             if statistics is not None:
                 estimation.grow(self.hmm, statistics, mixtures, recipe.frames_per_gaussian)
             for number in range(recipe.passes_of(stage)):
-                if number == 1 and stage < recipe.transform_stages:
+                if number == 1 and stage < _TRANSFORM_STAGES:
                     self._transform()
                 statistics = sum(
                     (estimation.accumulate(self.hmm, b) for b in self._batches()), Statistics.zeros(self.hmm)

@@ -1,6 +1,7 @@
 """The two ways to train the HMM, as LightningModules."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +40,7 @@ class HmmTraining(Training):
         self.min_examples = 0.0  # a phone seen less often is not trained
         self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
+        self._earlier: list[tuple[int, dict[str, torch.Tensor]]] = []
         estimation.flat_start(
             self.hmm, (data.batch(own, self.members) for own in data.runs(devices.CPU)), recipe.variance_floor
         )
@@ -47,6 +49,8 @@ class HmmTraining(Training):
 
     def on_train_epoch_start(self) -> None:
         if self.statistics is not None and self.current_epoch in self.recipe.ends[:-1]:
+            if self.recipe.choose_mixtures:
+                self._earlier.append((self._mixtures, copy.deepcopy(self.hmm.state_dict())))
             stage = self.recipe.ends.index(self.current_epoch) + 1
             self._mixtures = self.recipe.mixtures[stage]
             estimation.grow(self.hmm, self.statistics, self._mixtures, self.recipe.frames_per_gaussian)
@@ -66,6 +70,13 @@ class HmmTraining(Training):
     def _end_pass(self, sums: Statistics) -> None:
         self.statistics = sums
         self.record(self._mixtures, sums.log_likelihood, sums.frames)
+
+    def stages(self) -> Iterator[int | None]:
+        last = [(self._mixtures, copy.deepcopy(self.hmm.state_dict()))] if self._earlier else []
+        for mixtures, state in self._earlier + last:
+            self.hmm.load_state_dict(state)
+            yield mixtures
+        yield from () if last else [None]
 
     def models(self, slots: Sequence[int]) -> HMM:
         return self.hmm.select(slots).to(self.trainer.strategy.root_device)

@@ -1,6 +1,7 @@
 """Train networks, as LightningModules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class NetworkTraining(Training):
         check_number("training.learning_rate", learning_rate, 1e-9, 1)
         check_number("training.weight_decay", weight_decay, 0, 10)
         super().__init__(data, maps, epochs)
-        self.recipe, self.batch_size = recipe, batch_size
+        self.recipe, self.batch_size = replace(recipe, stride=recipe.stride or data.video_step), batch_size
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.offsets = np.cumsum([0, *(len(example.features) for example in data.examples)])
         self._clips: list[Tensor] = []
@@ -58,7 +59,8 @@ class NetworkTraining(Training):
         raise NotImplementedError
 
     def usual_precision(self, device: torch.device) -> str:
-        return "bf16-mixed" if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else "32-true"
+        on_cpu = self.recipe.name != "lipnet" and torch.cpu._is_avx512_bf16_supported()
+        return "bf16-mixed" if (torch.cuda.is_bf16_supported(False) if device.type == "cuda" else on_cpu) else "32-true"
 
     def configure_optimizers(self) -> Any:
         fused = self.trainer.precision != "16-mixed"  # it would clip scaled gradients
@@ -148,7 +150,7 @@ class CtcTraining(NetworkTraining):
             raise InputError(f"training=ctc trains networks with CTC outputs, and not model={recipe.name}")
         super().__init__(data, maps, recipe, epochs, batch_size, learning_rate, weight_decay)
         shape, lexicon = data.examples[0].features.shape[1:], data.language.lexicon
-        self.networks = nn.ModuleList(Network(recipe, shape, maps[n].spell(lexicon)) for n, _ in self.slots)
+        self.networks = nn.ModuleList(Network(self.recipe, shape, maps[n].spell(lexicon)) for n, _ in self.slots)
         compilers = {n: network.compiler(lexicon) for (n, _), network in zip(self.slots, self.networks, strict=True)}
         self._graphs = {n: [own.transcript(e.words) for e in data.examples] for n, own in compilers.items()}
 

@@ -21,6 +21,7 @@ class Recipe:
     frames_per_gaussian: float = 20  # a state grows no further than its data allows; 0 lifts the limit
     variance_floor: float = 0.1  # as a share of the global variance
     min_examples: float = 3  # a phone seen less often keeps its values
+    choose_mixtures: bool = False  # validation picks among the stages
 
     def __post_init__(self) -> None:
         if isinstance(self.mixtures, int):  # one number: double up to it
@@ -31,6 +32,7 @@ class Recipe:
                 check_number(f"model.{key}", value, 1, 1024, whole=True)
         if any(a > b for a, b in pairwise(self.mixtures)):
             raise InputError(f"model.mixtures must not fall, as {list(self.mixtures)} does")
+        check_switch("model.choose_mixtures", self.choose_mixtures)
         check_number("model.states", self.states, 1, 20, whole=True)
         check_number("model.frames_per_gaussian", self.frames_per_gaussian, 0, 1e9)
         check_number("model.variance_floor", self.variance_floor, 1e-6, 1)
@@ -52,18 +54,14 @@ class TriphoneRecipe(Recipe):
     name: str = "triphone"
     mixtures: Sequence[int] = (1, 2, 4, 8)
     passes: Sequence[int] = (3,)
-    monophone_mixtures: Sequence[int] = (1, 2, 4)
+    monophone_mixtures: Sequence[int] = (1, 2, 4, 8)
     monophone_passes: Sequence[int] = (6, 3)
     rounds: int = 2
     leaves: int = 400  # the most tied states; 0 leaves context out
     frames_per_leaf: float = 50
     lda: int = 40  # the most dimensions to keep; 0 keeps the features and their deltas
-    lda_per_static: int = 6  # and the most for each static feature
-    lda_ridge: float = 1e-4
-    splice: int = 4  # frames on each side
-    splice_step: int = 1
+    splice: int | None = None  # steps of 40 ms on each side; by default 3, or 5 for narrow features
     mllt: bool = True
-    transform_stages: int = 3
     adapt: bool = True
     adapt_prior: float = 200  # frames
     mmi: int = 4  # passes
@@ -73,14 +71,17 @@ class TriphoneRecipe(Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.choose_mixtures:
+            raise InputError("model.choose_mixtures is for monophones")
         self.monophones = Recipe(
             "monophone", self.states, self.monophone_mixtures, self.monophone_passes, min_examples=self.min_examples
         )
-        whole = {"rounds": 1, "leaves": 0, "lda": 0, "lda_per_static": 1, "splice": 0, "splice_step": 1, "mmi": 0}
+        whole = {"rounds": 1, "leaves": 0, "lda": 0, "mmi": 0}
         for key, low in whole.items():
             check_number(f"model.{key}", getattr(self, key), low, 100_000 if key == "leaves" else 200, whole=True)
         for key in "frames_per_leaf", "adapt_prior", "mmi_smoothing", "acoustic_scale":
             check_number(f"model.{key}", getattr(self, key), 1e-3, 1e9)
+        check_number("model.splice", self.splice or 0, 0, 50, whole=True)
         check_number("model.boost", self.boost, 0, 10)
         check_switch("model.mllt", self.mllt)
         check_switch("model.adapt", self.adapt)

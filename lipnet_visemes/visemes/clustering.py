@@ -22,9 +22,16 @@ class Rule(NamedTuple):
     mix: bool = False
     min_rate: float = 0.0
     relaxed: bool = False
+    vowels: tuple[str, ...] | None = None
 
 
-def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0, relaxed: bool = False) -> Clustering:
+def cluster(
+    confusion: Confusion,
+    mix: bool = False,
+    min_rate: float = 0.0,
+    relaxed: bool = False,
+    vowels: tuple[str, ...] | None = None,
+) -> Clustering:
     """Group phonemes that were all confused with each other (Bear and Harvey 2018, section 4).
 
     Phonemes with only true positives come first, as visemes of their own, and those never output go to `gar`. Two
@@ -46,7 +53,8 @@ def cluster(confusion: Confusion, mix: bool = False, min_rate: float = 0.0, rela
 
     links = nx.Graph()
     links.add_nodes_from(i for i in spoken if i not in alone)
-    allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or phone_class(labels[i]) == phone_class(labels[j])]
+    classes = [phone_class(label, vowels) for label in labels]
+    allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or classes[i] == classes[j]]
     links.add_edges_from(
         (i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j])
     )

@@ -1,6 +1,6 @@
 """Maps to hold a learned one against: random ones, and the best of each size."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -12,26 +12,28 @@ from lipnet_visemes.visemes.maps import VisemeMap
 RANDOM, MERGED = "random", "merged"
 
 
-def random_like(model: VisemeMap, rng: np.random.Generator, mix: bool = False) -> VisemeMap:
+def random_like(
+    model: VisemeMap, rng: np.random.Generator, mix: bool = False, vowels: Collection[str] | None = None
+) -> VisemeMap:
     """Visemes of the same sizes with the phonemes shuffled: vowels among vowels and consonants among consonants.
 
     The clustering rule keeps those apart whatever the confusions say, unless it may `mix` them, and so does this.
     """
     classes: dict[str, list[str]] = {}
     for phone in sorted(phone for phones in model.visemes.values() for phone in phones):
-        classes.setdefault("" if mix else phone_class(phone), []).append(phone)
+        classes.setdefault("" if mix else phone_class(phone, vowels), []).append(phone)
     swap = {old: new for own in classes.values() for old, new in zip(own, rng.permutation(own).tolist(), strict=True)}
     return VisemeMap(RANDOM, {viseme: sorted(map(swap.__getitem__, own)) for viseme, own in model.visemes.items()})
 
 
-def merging(confusion: Confusion, mix: bool = False) -> Iterator[VisemeMap]:
+def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | None = None) -> Iterator[VisemeMap]:
     """From one fewer viseme than phonemes down to two, each time joining the two that are most confused.
 
     That is by the mean, over their phonemes' pairs, of P(a | b) + P(b | a). Vowels join consonants last, unless `mix`.
     """
     labels = confusion.labels
     rates = confusion.matrix / np.maximum(confusion.table[:-1].sum(1, keepdims=True), 1)
-    classes = np.array([phone_class(label) for label in labels])
+    classes = np.array([phone_class(label, vowels) for label in labels])
     alike = rates + rates.T - (0 if mix else 3) * (classes[:, None] != classes)
     groups = [[n] for n in range(len(labels))]
     while len(groups) > 2:

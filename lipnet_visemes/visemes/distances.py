@@ -21,3 +21,11 @@ def distances(maps: Sequence[VisemeMap], others: Sequence[VisemeMap], phones: Se
 def most_typical(maps: Sequence[VisemeMap], phones: Sequence[str]) -> VisemeMap:
     """The map that is closest to all the others."""
     return maps[int(distances(maps, maps, phones).sum(1).round(9).argmin())]
+
+
+def adjusted_rand(first: VisemeMap, second: VisemeMap, phones: Sequence[str]) -> float:
+    """How far two maps agree on which pairs of phonemes share a viseme: 1 for the same map, and 0 by chance."""
+    i, j = np.triu_indices(len(phones), 1)
+    a, b = (own[i] == own[j] for own in (np.array(one.grouping(phones)) for one in (first, second)))
+    chance, most = a.sum() * b.sum() / max(len(a), 1), (a.sum() + b.sum()) / 2
+    return float(((a & b).sum() - chance) / (most - chance)) if most != chance else 1.0

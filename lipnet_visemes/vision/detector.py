@@ -1,4 +1,4 @@
-"""Find a face with MediaPipe's short-range BlazeFace, through OpenCV."""
+"""Find faces with MediaPipe's short-range BlazeFace, through OpenCV."""
 
 import threading
 from pathlib import Path
@@ -26,20 +26,22 @@ class FaceDetector:
         self._anchors = _anchors()
         self._lock = threading.Lock()
 
-    def __call__(self, image: np.ndarray) -> Window | None:
-        """The window in which the face mesh should look for the largest face, if there is one."""
+    def __call__(self, image: np.ndarray) -> list[Window]:
+        """The windows in which the face mesh should look for faces, the largest first."""
         height, width = image.shape[:2]
         whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height), 0.0)
         picture = whole.cut(image, (_SIZE, _SIZE)).transpose(2, 0, 1)[None]
         with self._lock:
             self._net.setInput(picture.astype(np.float32) / 127.5 - 1)
             boxes, logits = (output.copy() for output in self._net.forward(["regressors", "classificators"]))
-        likely = logits.ravel() > 0
-        if not likely.any():
-            return None
-        points, anchors = boxes.reshape(-1, 8, 2)[likely], self._anchors[likely]  # centre, size, two eyes, four more
-        centres, sizes = points[:, 0] + anchors, points[:, 1].max(1)
-        same_face = np.linalg.norm(centres - centres[sizes.argmax()], axis=1) < sizes.max() / 3
-        x, y = whole.to_image(centres[same_face].mean(0), (_SIZE, _SIZE))
-        angle = tilt(points[same_face, 2].mean(0), points[same_face, 3].mean(0))
-        return Window(x, y, _MARGIN * sizes[same_face].mean() * whole.width / _SIZE, float(angle))
+        likely, faces = logits.ravel() > 0, []
+        points, anchors = boxes.reshape(-1, 8, 2), self._anchors  # centre, size, two eyes, four more
+        centres, sizes = points[:, 0] + anchors, abs(points[:, 1]).max(1) + 1e-6
+        while likely.any():
+            largest = (sizes * likely).argmax()
+            same = likely & (np.linalg.norm(centres - centres[largest], axis=1) < sizes[largest] / 3)
+            x, y = whole.to_image(centres[same].mean(0), (_SIZE, _SIZE))
+            angle = tilt(points[same, 2].mean(0), points[same, 3].mean(0))
+            faces.append(Window(x, y, _MARGIN * sizes[same].mean() * whole.width / _SIZE, float(angle)))
+            likely &= ~same
+        return faces

@@ -9,15 +9,31 @@ class Track(NamedTuple):
     """Points are x and y in the video's pixel indices."""
 
     times: np.ndarray  # (frames,) seconds
-    lips: np.ndarray  # (frames, points, 2)
+    points: np.ndarray  # (frames, points, 2)
+    mouth: np.ndarray  # (2,): the lips are the points from the first of these up to the second
     eyes: np.ndarray  # (frames, 2, 2): the outer corners, left and right as seen
     found: np.ndarray  # (frames,) bool: false where there was no face
+    residual: np.ndarray  # (frames,): a follower's, which is lost above 1; NaN where none ran
+    meshed: np.ndarray  # (frames,) bool: true where the points are the face mesh's
 
     @classmethod
-    def bridging(cls, times: np.ndarray, lips: np.ndarray, eyes: np.ndarray) -> "Track":
+    def bridging(cls, times: np.ndarray, points: np.ndarray, eyes: np.ndarray, mouth: slice = slice(None)) -> "Track":
         """Fill in the frames whose points are NaN."""
-        found = ~np.isnan(lips).any((1, 2))
-        return cls(times, bridge(lips[found], times[found], times), bridge(eyes[found], times[found], times), found)
+        found = ~(np.isnan(points).any((1, 2)) | np.isnan(eyes).any((1, 2)))
+        points, eyes = (bridge(own[found], times[found], times) for own in (points, eyes))
+        lips = np.array(mouth.indices(points.shape[1])[:2])
+        return cls(times, points, lips, eyes, found, np.full(len(times), np.nan, np.float32), np.zeros_like(found))
+
+    @property
+    def lips(self) -> np.ndarray:
+        return self.points[:, self.mouth[0] : self.mouth[1]]
+
+    @property
+    def doubt(self) -> np.ndarray:
+        """For each frame, the follower's residual, or where none ran, how abruptly the lips move."""
+        padded = np.pad(self.lips, ((1, 1), (0, 0), (0, 0)), mode="edge")
+        jerk = np.linalg.norm(np.diff(padded, 2, axis=0), axis=2).mean(1) / (np.ptp(self.lips, axis=1).max() + 1e-9)
+        return self.found * (jerk if np.isnan(self.residual).all() else np.nan_to_num(self.residual))
 
     @property
     def frame_rate(self) -> float:

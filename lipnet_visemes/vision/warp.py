@@ -23,12 +23,13 @@ def barycentric(shape: np.ndarray, triangles: np.ndarray, size: tuple[int, int])
     return np.isin(np.arange(pixels.shape[1]), inside).reshape(size[::-1]), weights
 
 
-def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray, weights: np.ndarray) -> torch.Tensor:
+def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray | torch.Tensor, weights: np.ndarray) -> torch.Tensor:
     """(frames, pixels, channels): what lies under the mesh's pixels in each (height, width, channels) frame.
 
     The work is done on the device that holds the frames.
     """
     images = torch.as_tensor(frames).float().permute(0, 3, 1, 2)
-    points = torch.tensor(shapes * 2 / (np.array(frames.shape[2:0:-1]) - 1) - 1).to(images)
-    places = (torch.from_numpy(weights).to(images) @ points)[:, None]
+    scale = images.new_tensor([2 / (images.shape[3] - 1), 2 / (images.shape[2] - 1)])
+    points = torch.as_tensor(shapes).to(images) * scale - 1
+    places = (points.mT @ torch.from_numpy(weights).to(images).T).mT[:, None]
     return functional.grid_sample(images, places, padding_mode="border", align_corners=True)[:, :, 0].mT

@@ -6,6 +6,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from lipnet_visemes.formats.frames import Frame
+
+_FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+def as_complex(points: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
+
+
+def as_points(z: np.ndarray) -> np.ndarray:
+    return np.asarray(z, np.complex128, order="C")[..., None].view(np.float64)
+
 
 class Window(NamedTuple):
     """A rectangle in pixel indices. It has the proportions of whatever picture is cut from it."""
@@ -15,27 +27,41 @@ class Window(NamedTuple):
     width: float
     angle: float  # radians, clockwise on the screen
 
-    def matrix(self, size: tuple[int, int]) -> np.ndarray:
-        """(2, 3), from the pixels of a (width, height) picture of the window to those of the image."""
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        linear = np.array([[cos, -sin], [sin, cos]]) * self.width / size[0]
-        return np.column_stack([linear, [self.x, self.y] - linear @ (np.array(size) - 1) / 2])
+    @classmethod
+    def along(cls, centre: complex, across: complex) -> "Window":
+        return cls(centre.real, centre.imag, max(abs(across), 1e-3), math.atan2(across.imag, across.real))
 
-    def cut(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """A (width, height) picture of the window. A large window is averaged down, so that it does not alias."""
-        factor = min(max(round(self.width / size[0]), 1), 8)
-        fine = size[0] * factor, size[1] * factor
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        picture = cv2.warpAffine(image, self.matrix(fine), fine, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if factor > 1 else picture
+    def _similarity(self, size: tuple[int, int]) -> tuple[complex, complex]:
+        """From the pixels of a (width, height) picture of the window to those of the image: a factor and a shift."""
+        factor = complex(math.cos(self.angle), math.sin(self.angle)) * self.width / size[0]
+        return factor, complex(self.x, self.y) - factor * complex(size[0] - 1, size[1] - 1) / 2
+
+    def cut(self, image: np.ndarray, size: tuple[int, int], smaller: int = 1) -> np.ndarray:
+        """A (width, height) picture of the window, from an image that may be so many times `smaller` than it expects.
+
+        A large window is averaged down, so that it does not alias.
+        """
+        times = min(max(round(self.width / smaller / size[0]), 1), 8)
+        a, b = self._similarity(fine := (size[0] * times, size[1] * times))
+        a, b = a / smaller, (b + 0.5 + 0.5j) / smaller - 0.5 - 0.5j
+        matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
+        picture = cv2.warpAffine(image, matrix, fine, None, _FLAGS, cv2.BORDER_REPLICATE)
+        return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if times > 1 else picture
+
+    def colour(self, frame: Frame, size: tuple[int, int]) -> np.ndarray:
+        return frame.coloured(lambda plane, smaller: self.cut(plane, size, smaller))
 
     def to_image(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        matrix = self.matrix(size)
-        return points @ matrix[:, :2].T + matrix[:, 2]
+        factor, shift = self._similarity(size)
+        return as_points(as_complex(points) * factor + shift)
 
     def from_image(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        matrix = self.matrix(size)
-        return (points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+        factor, shift = self._similarity(size)
+        return as_points((as_complex(points) - shift) / factor)
+
+    def overlaps(self, other: "Window") -> bool:
+        """Whether two windows around faces are around the same one."""
+        return math.hypot(self.x - other.x, self.y - other.y) < 0.35 * max(self.width, other.width)
 
 
 def tilt(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -34,10 +34,12 @@ def _some(results: dict[str, Arrays], workers: Workers, fewest: int) -> dict[str
 
 
 def run(setup: Setup, writer: RunWriter) -> None:
-    if not isinstance(setup.model, Recipe) or setup.decoder == "k2":
+    if type(setup.model) is not Recipe or setup.decoder == "k2":
         raise InputError(
             "the study trains and searches many HMMs at once, so needs model=monophone and decoder=viterbi"
         )
+    if setup.split.train_share != 1 or setup.model.choose_mixtures:
+        raise InputError("the study takes neither corpus.train_share nor model.choose_mixtures")
     records = Records(writer)
     if setup.validation != Validation():
         records.note("The study has folds of its own, so validation.* has no effect; see study.folds.")

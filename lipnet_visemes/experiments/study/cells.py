@@ -45,7 +45,9 @@ class Maps:
         for speaker, own in confusions.items():
             if REFERENCE in protocols:
                 rng = np.random.default_rng(int(digest(setup.seed, speaker), 16))
-                self.by_fold[RANDOM, speaker] = [random_like(m, rng, rule.mix) for m in self.by_fold[BEAR, speaker]]
+                self.by_fold[RANDOM, speaker] = [
+                    random_like(m, rng, rule.mix, rule.vowels) for m in self.by_fold[BEAR, speaker]
+                ]
             self._add_switched_on(speaker, own, rule)
 
     def _cluster(self, tables: np.ndarray, rule: Rule) -> list[Clustering]:
@@ -65,7 +67,9 @@ class Maps:
             found = self._cluster(tables, rule._replace(**change))  # type: ignore[arg-type]
             self.by_fold[f"{BEAR}-{name}", speaker] = [own.map for own in found]
         if self._study.size_curve:
-            for of_one_size in zip(*(merging(Confusion(self._phones, own), rule.mix) for own in tables), strict=True):
+            for of_one_size in zip(
+                *(merging(Confusion(self._phones, own), rule.mix, rule.vowels) for own in tables), strict=True
+            ):
                 self.by_fold[of_one_size[0].name, speaker] = list(of_one_size)
 
     def cells(self, speaker: str) -> list[Cell]:

@@ -19,7 +19,7 @@ from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.files import Arrays, nest
 from lipnet_visemes.training.base import Plan
-from lipnet_visemes.training.data import Fold, TrainingData
+from lipnet_visemes.training.data import Example, Fold, TrainingData
 from lipnet_visemes.training.fit import fit
 from lipnet_visemes.training.held_out import held_out, phoneme_trials, word_trials
 from lipnet_visemes.training.modules import HmmTraining
@@ -51,10 +51,15 @@ class _Work:
     """Trains some models, and accounts for the time."""
 
     def __init__(
-        self, method: Method, speech: Speech, folds: list[Fold], maps: list[VisemeMap], plan: Plan | None = None
+        self,
+        method: Method,
+        examples: list[Example],
+        folds: list[Fold],
+        maps: list[VisemeMap],
+        plan: Plan | None = None,
     ) -> None:
         torch.manual_seed(method.seed)
-        start, data = time.perf_counter(), TrainingData(speech.examples, method.language, folds, [], method.beam)
+        start, data = time.perf_counter(), TrainingData(examples, method.language, folds, [], method.beam)
         self.module: HmmTraining = method.training(data, maps, method.recipe, plan=plan)
         fit(self.module, method.callbacks, method.trainer)
         self._start, self._trained = start, time.perf_counter()
@@ -77,7 +82,7 @@ def confuse(method: Method, speech: Speech) -> Arrays:
     """
     left_out = list(combinations(range(method.folds), 2 if method.nested else 1))
     folds = [Fold(speech.without(*own), speech.within(*own)) for own in left_out]
-    work = _Work(method, speech, folds, [VisemeMap.identity(method.language.phones)])
+    work = _Work(method, *speech.seen_from(folds)[:2], [VisemeMap.identity(method.language.phones)])
     unseen = held_out(work.module, 0)
     phonemes = phoneme_trials(work.module, unseen, method.phoneme_grid)
     words = word_trials(work.module, unseen, method.word_grid)
@@ -111,18 +116,20 @@ def recognise(
     The words of `heard` are by utterance and then by map, and those of `transferred` by utterance. The `kept` maps
     are trained on all the folds, and their models are returned.
     """
-    count, language, sets = len(maps[0]), method.language, [speech.without(k) for k in range(method.folds)]
-    plan = [(k * count + n, sets[k]) for k in range(method.folds) for n in range(count)]
-    plan += [(len(plan) + n, speech.without()) for n in range(len(kept))]
-    work = _Work(method, speech, [], [*(own for fold in maps for own in fold), *kept], plan)
+    folds = [Fold(speech.without(k), speech.within(k)) for k in range(method.folds)]
+    examples, (*folds, whole), their_frames = speech.seen_from([*folds, Fold(speech.without(), [])], others)
+    count, language = len(maps[0]), method.language
+    plan = [(k * count + n, folds[k].train) for k in range(method.folds) for n in range(count)]
+    plan += [(len(plan) + n, whole.train) for n in range(len(kept))]
+    work = _Work(method, examples, [], [*(own for fold in maps for own in fold), *kept], plan)
     module, heard, transferred = work.module, [], []
-    for k, train in enumerate(sets):
+    for k, (train, unseen) in enumerate(folds):
         graph = language.compiler.grammar(language.ngrams(module.data.sentences(train)))
         search = graph, [Weights(*weights[k])], method.beam
         slots, place = np.unique([module.slot(k * count + n, train) for n in range(count)], return_inverse=True)
-        found = decode_words(module.models(slots.tolist()), module.data.features(speech.within(k)), *search)
+        found = decode_words(module.models(slots.tolist()), module.data.features(unseen), *search)
         heard.append(found.take(np.arange(len(found.lengths)).reshape(-1, len(slots))[:, place].ravel()))
-        theirs = [others.examples[n].features for n in others.within(k)]
+        theirs = [their_frames[k][n] for n in others.within(k)]
         transferred.append(decode_words(module.model(k * count, train), theirs, *search))
     arrays = nest("heard", _in_order(heard, speech.folds, count)._asdict())
     arrays |= nest("transferred", _in_order(transferred, others.folds, 1)._asdict())

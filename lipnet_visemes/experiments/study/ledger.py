@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from lipnet_visemes.corpora.corpus import Utterance
-from lipnet_visemes.experiments.records import RESULT_COLUMNS, Records, Scorer
+from lipnet_visemes.experiments.records import RESULT_COLUMNS, Records
 from lipnet_visemes.experiments.study.cells import Cell, Maps
 from lipnet_visemes.experiments.study.panel import Panel
 from lipnet_visemes.hmm.model import HMM
@@ -23,6 +23,7 @@ from lipnet_visemes.store.run import file_name, front_end_of, model_of
 from lipnet_visemes.store.study import DSD_AND_DATA, EVERYONE, FOLD_MAPS, REFERENCE
 from lipnet_visemes.visemes.distances import most_typical
 from lipnet_visemes.visemes.maps import BEAR, PHONEMES, VisemeMap
+from lipnet_visemes.visemes.scorer import Scorer
 
 _HYPOTHESES = "system,map,id,speaker,reference,text,protocol,map_speaker,train_speaker,fold,errors".split(",")
 _PHONEME_CELL = Cell(REFERENCE, PHONEMES, EVERYONE)
@@ -41,7 +42,7 @@ class Ledger:
         ]
         panel.intake.describe(self.language, "viterbi")
         first = next(iter(panel.front_ends.values()))
-        self.about |= {"features": first.settings.kind, "frame_rate": first.frame_rate, "systems": []}
+        self.about |= {"features": first.settings.name, "frame_rate": first.frame_rate, "systems": []}
         self.about["train_speakers"] = list(panel.utterances)
         self.about["study"] = {"folds": panel.folds, "maps": self.setup.study.maps, "speakers": {}}
 
@@ -52,7 +53,7 @@ class Ledger:
         self, table: str, trainer: str, rows: Sequence[tuple[Cell, int, Utterance]], heard: Sequence[Tokens]
     ) -> None:
         """Each of the `rows` is a cell, a fold and an utterance that the speaker `trainer`'s model has recognised."""
-        counts = {unit: own.by_utterance() for unit, own in self._scorer([u for *_, u in rows], heard).items()}
+        counts = {unit: own.by_utterance() for unit, own in self._scorer([u.words for *_, u in rows], heard).items()}
         groups: dict[tuple[Cell, int, str], list[int]] = {}
         for n, (cell, fold, utterance) in enumerate(rows):
             groups.setdefault((cell, fold, utterance.speaker), []).append(n)

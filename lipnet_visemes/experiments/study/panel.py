@@ -13,12 +13,16 @@ from lipnet_visemes.corpora.shared_folds import shared_folds
 from lipnet_visemes.corpora.splits import by_speaker
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.intake import Intake
+from lipnet_visemes.experiments.labels import labelled
 from lipnet_visemes.experiments.records import Records
 from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.recogniser.encoders import Encoder
+from lipnet_visemes.recogniser.encoding import fit_encoder
 from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.recogniser.hilda import Statics
 from lipnet_visemes.store.run import file_name
 from lipnet_visemes.store.study import DSD_AND_DATA, EVERYONE, all_but
-from lipnet_visemes.training.data import Example
+from lipnet_visemes.training.data import Example, Fold, Views
 
 
 class Speech(NamedTuple):
@@ -26,6 +30,19 @@ class Speech(NamedTuple):
 
     examples: list[Example]
     folds: np.ndarray
+    hilda: tuple[Statics, FrontEnd] | None = None
+
+    def seen_from(
+        self, folds: list[Fold], others: "Speech | None" = None
+    ) -> tuple[list[Example], list[Fold], list[list[np.ndarray]]]:
+        """The examples, the folds' positions among them, and for each fold, the frames of the `others`."""
+        if self.hilda is None:
+            return self.examples, folds, [[own.features for own in others.examples] if others else []] * len(folds)
+        views = Views(*self.hilda, [fold.train for fold in folds])
+        examples = [own._replace(features=x) for own, x in zip(self.examples * views.count, views.frames, strict=True)]
+        front_ends = (views.front_ends[tuple(fold.train)] for fold in folds)
+        theirs = [others.hilda[0].frames(own) if others and others.hilda else [] for own in front_ends]
+        return examples, list(map(views.fold, folds)), theirs
 
     def within(self, *folds: int) -> list[int]:
         return np.flatnonzero(np.isin(self.folds, folds)).tolist()
@@ -35,7 +52,7 @@ class Speech(NamedTuple):
 
 
 class Panel:
-    """A front end uses no labels, and is fitted on all of its speaker's utterances."""
+    """A front end is fitted on all of its speaker's utterances. Hi-LDA, which uses labels, is fitted again in the jobs."""
 
     def __init__(self, setup: Setup, records: Records) -> None:
         self.setup, self._lock = setup, threading.Lock()
@@ -53,6 +70,13 @@ class Panel:
             self.fold_of, self.folds = shared_folds(everything, setup.study.folds, setup.seed)
             self._check_folds(records)
             self.intake.identify(everything)
+            self._labelled: dict[str, Statics] = {}
+            self._shared = None
+            if setup.features.aams == "shared":
+                self.intake.screen.one_form(everything, "drop features.aams=shared")
+                self._shared = fit_encoder(
+                    setup.features, self.intake.inputs(everything)[0], setup.cache, self.intake.device
+                )
             self.front_ends = {
                 speaker: self._fit(own)
                 for speaker, own in progress.track(self.utterances.items(), "Fitting front ends", len(self.utterances))
@@ -102,10 +126,17 @@ class Panel:
             )
 
     def _fit(self, utterances: list[Utterance]) -> FrontEnd:
+        setup, intake, everything = self.setup, self.intake, range(len(utterances))
         with progress.hidden():
-            return FrontEnd.fit(
-                self.setup.features, *self.intake.inputs(utterances), self.setup.cache, self.intake.device
-            )[0]
+            front_end, _ = FrontEnd.fit(
+                setup.features, *intake.inputs(utterances), setup.cache, intake.device, self._shared
+            )
+            if not setup.features.lda:
+                return front_end
+            statics = self._labelled[utterances[0].speaker] = labelled(
+                intake, front_end, utterances, everything
+            ).statics
+        return statics.fit(front_end, everything)
 
     def others(self, speaker: str) -> list[Utterance]:
         return [u for name, own in self.utterances.items() if name != speaker for u in own]
@@ -113,6 +144,10 @@ class Panel:
     def speech(self, speaker: str, utterances: list[Utterance]) -> Speech:
         """Anyone's utterances through one speaker's front end. They are encoded when wanted, and not kept."""
         with self._lock, progress.hidden(), self.intake.records.writer.stage("front_end"):
-            frames = self.front_ends[speaker](*self.intake.inputs(utterances), self.setup.cache)
+            front_end, (recordings, speakers) = self.front_ends[speaker], self.intake.inputs(utterances)
+            statics = Statics(front_end.statics(recordings, speakers, self.setup.cache), speakers)
+            frames = statics.frames(front_end)
         examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(utterances, frames, strict=True)]
-        return Speech(examples, np.array([self.fold_of[u.id] for u in utterances], int))
+        statics = self._labelled.get(speaker, statics) if utterances == self.utterances[speaker] else statics
+        hilda = None if front_end.lda is None else (statics, replace(front_end, encoder=Encoder(front_end.settings)))
+        return Speech(examples, np.array([self.fold_of[u.id] for u in utterances], int), hilda)

@@ -10,9 +10,7 @@ from lipnet_visemes.store.run import Run
 def write_study(run: Run) -> None:
     found = Findings(run)
     tables = paper.tables(found) | beyond.tables(found)
-    for name, table in tables.items():
-        table.save(run.folder / "tables" / name)
-    pictures = html.pictures(figures.drawings(found, tables), run.folder / "figures")
     significant = sum(row[-1].value < paper.LEVEL for row in tables["permutation-tests"].rows)
-    made = {"tables": tables, "pictures": pictures, "significant": significant}
-    html.write_page(run.folder, "study.html", title=corpus_title(run), **made, **html.footnotes(run))
+    html.write_paper(
+        run, "study.html", tables, figures.drawings(found, tables), title=corpus_title(run), significant=significant
+    )

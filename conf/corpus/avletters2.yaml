@@ -1,0 +1,2 @@
+_target_: lipnet_visemes.corpora.avletters2.read
+root: null

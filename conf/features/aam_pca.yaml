@@ -1,0 +1,2 @@
+# The AAM and a PCA of the steadied crop, together.
+kind: aam_pca

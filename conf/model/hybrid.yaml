@@ -1,0 +1,34 @@
+# @package _global_
+defaults:
+  - /parts/triphones@model.triphones
+  - override /training: hybrid
+
+model:
+  _target_: lipnet_visemes.training.hybrids.HybridRecipe
+  name: hybrid
+  width: 1.0 # as a share of 128 channels
+  layers: 5
+  dropout: 0.15
+  augmentation:
+    _target_: lipnet_visemes.neural.augmentation.Augmentation
+    jitter: 0.0
+    warp: 0.1 # the deviation of each feature's gain and offset
+    mask: 0.03
+    stretch: 0.2 # the most that the pace changes
+    noise: 0.2
+  triphones:
+    mmi: 0
+
+language:
+  classes: true
+
+validation:
+  enough_words: 1 # one fold, since each costs a network
+
+callbacks:
+  clustering:
+    scales: [1, 2, 4]
+    penalties: [0, 1]
+  evaluation:
+    scales: [4, 2, 8, 1]
+    penalties: [-1, 0, 1, 2]

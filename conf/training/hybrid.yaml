@@ -1,0 +1,10 @@
+_target_: lipnet_visemes.training.hybrids.HybridTraining
+_partial_: true
+epochs: 60
+batch_size: 16
+learning_rate: 0.004
+weight_decay: 0.05
+mmi: 0.3 # the share of the epochs, at the end
+acoustic_scale: 0.3
+mmi_weight: 5.0
+boost: 0.0

@@ -1,0 +1,2 @@
+_target_: lipnet_visemes.training.triphones.TriphoneTraining
+_partial_: true

@@ -1,0 +1,42 @@
+"""`check`, which takes the overrides of `train`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from lipnet_visemes.cli.config import build, composed, quoted
+from lipnet_visemes.errors import as_path, plain_errors
+
+_USAGE = "usage: lipnet-visemes check corpus=NAME corpus.root=PATH [any other override of train]"
+
+
+def _check(argv: Sequence[str]) -> int:
+    values = composed([quoted(argument) for argument in argv])
+    from lipnet_visemes import devices
+    from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split
+    from lipnet_visemes.experiments.check import check
+    from lipnet_visemes.recogniser.recordings import Opener
+    from lipnet_visemes.recogniser.trackers import Trackers
+    from lipnet_visemes.store.cache import Cache
+
+    split, model = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS}), values["model"]
+    device = devices.choose("cpu" if values["trainer"].get("accelerator") == "cpu" else "auto")
+    cache = Cache(None if values["cache"] is None else as_path(values["cache"]))
+    opener = Opener(
+        cache, build(values["features"]), Trackers(values["tracker"], build(values["tracking"]), device), spools=False
+    )
+    states = model.get("triphones", model).get("states", 1)
+    problems, notes, summary = check(
+        partial(build, values["corpus"]), split, build(values["language"]), opener, states, values["seed"]
+    )
+    for line in *(f"note: {note}" for note in notes), *problems:
+        print(line)
+    print(f"{summary}: {len(problems) or 'no'} problem{'s' * (len(problems) != 1)}.")
+    return int(bool(problems))
+
+
+def main(argv: Sequence[str]) -> int:
+    if not argv or {"-h", "--help"} & set(argv):
+        print(_USAGE)
+        return 0 if argv else 2
+    with plain_errors():
+        return _check(argv)

@@ -1,0 +1,78 @@
+"""`score` on a spreadsheet of human lip-readers."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes.formats.clips import natural
+from lipnet_visemes.formats.readers import read_sheets, typed_words
+from lipnet_visemes.formats.transcripts import read_transcripts
+from lipnet_visemes.language.lexicon import Lexicon, load_lexicon
+from lipnet_visemes.report import readers
+from lipnet_visemes.report.tables import print_table
+from lipnet_visemes.store.files import read_json
+from lipnet_visemes.store.run import Run, model_of
+from lipnet_visemes.visemes.maps import load_map
+from lipnet_visemes.visemes.readers import score_readers
+from lipnet_visemes.visemes.scorer import Scorer
+
+_Texts = dict[str, tuple[str, ...]]
+
+
+def _of_run(folder: Path, name: str | None) -> tuple[_Texts, _Texts, Lexicon]:
+    """The references of a run's test set, one system's words, and its lexicon."""
+    if "study" in (whole := Run(folder)).about:
+        raise InputError(f"{folder}: is a study, which has no one recogniser")
+    with whole.checked():
+        run = whole.holding(system := whole.best_system(name))
+        rows = [row for row in run.table("hypotheses.csv", "id", "map") if row["map"] == system["map"]]
+        spellings = read_json((run.folder / model_of(system)).with_suffix(".json"))["lexicon"]
+        said, heard = ({row["id"]: typed_words(row[key]) for row in rows} for key in ("reference", "text"))
+        return said, heard, {word: [tuple(text.split()) for text in own] for word, own in spellings.items()}
+
+
+def score_sheet(arguments: Namespace) -> int:
+    out, folder = arguments.out, arguments.run or (arguments.reference if arguments.reference.is_dir() else None)
+    if out and not (out / "readers.pdf").exists() and any((out / name).exists() for name in readers.FILES):
+        raise InputError(f"{out}: holds files that the readers' report would replace; choose another --out")
+    references, computer, lexicon = _of_run(folder, arguments.system) if folder else ({}, None, {})
+    if not arguments.reference.is_dir():
+        references = {name: typed_words(" ".join(own)) for name, own in read_transcripts(arguments.reference).items()}
+    if not any(references.values()):
+        raise InputError(f"{arguments.reference}: has no words; a line is an id, a space and the words")
+    sheets = read_sheets(arguments.hypothesis, references)
+    clips, stages = (
+        {clip for sheet in sheets.values() for clip in sheet},
+        sorted({stage for _, stage in sheets}, key=natural),
+    )
+    if computer is not None and (untested := sorted(clips - computer.keys())):
+        raise InputError(f"{folder}: was not tested on {listing(untested, 5)}, so cannot be compared on them")
+    texts = [
+        *(references[clip] for clip in clips),
+        *(own for sheet in [*sheets.values(), computer or {}] for own in sheet.values()),
+    ]
+    words = {word for text in texts for word in text}
+    lexicon = load_lexicon(words, special=lexicon) | (
+        load_lexicon(words, arguments.lexicon) if arguments.lexicon else {}
+    )
+    readings = score_readers(sheets, stages, references, Scorer(lexicon, load_map(arguments.map)), computer)
+
+    notes = [
+        f"{r.reader} left out {listing(r.missing, 5)} in stage {r.stage}, which count as deletions."
+        for r in readings
+        if r.missing
+    ]
+    if unknown := sorted(words - lexicon.keys()):
+        notes.append(f"In no lexicon, so each is one wrong viseme: {listing(unknown, 30)}.")
+    for note in notes:
+        print(note, file=sys.stderr)
+    if out:
+        readers.write(out, readings, stages, notes)
+    if arguments.json:
+        rows = (r._asdict() | {"word": r.word.summary(), "viseme": r.viseme.summary()} for r in readings)
+        print(json.dumps(list(rows), ensure_ascii=False))
+    else:
+        print_table("Accuracy, in percent", readers.table(readings, stages), out)
+    return 0

@@ -1,0 +1,121 @@
+"""`transcribe` and `align`."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from lipnet_visemes.cli.outputs import failed, stems
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.paths import locate
+from lipnet_visemes.formats.textgrid import format_textgrid
+from lipnet_visemes.formats.transcripts import matching_ids, read_transcripts, to_words
+from lipnet_visemes.language.lexicon import load_lexicon
+from lipnet_visemes.recogniser.aligner import Aligner
+from lipnet_visemes.recogniser.recogniser import Recogniser, sentences_of
+from lipnet_visemes.recogniser.system import Sentence
+from lipnet_visemes.store.files import write_atomically, write_json
+from lipnet_visemes.store.run import AUDIO, Run, name_of
+from lipnet_visemes.visemes.maps import VisemeMap, load_map
+
+
+def _landmarks(arguments: Namespace) -> list[Path]:
+    def of(video: Path) -> Path:
+        tried = [locate(arguments.landmarks, video.stem + suffix) for suffix in (".csv", ".npy", "")]
+        return next((path for path in tried if path.exists()), tried[0])
+
+    return list(map(of, arguments.files)) if arguments.landmarks else []
+
+
+def _described(best: Sentence, *others: Sentence) -> dict[str, Any]:
+    words = [
+        {
+            "word": word.text,
+            "start": round(word.start, 3),
+            "end": round(word.end, 3),
+            "confidence": round(sure.probability, 4),
+            "alternatives": [{"word": text, "confidence": round(p, 4)} for text, p in sure.alternatives],
+        }
+        for word, sure in zip(best.words, best.confidences, strict=True)
+    ]
+    text, *rest = (" ".join(word.text for word in own.words) for own in (best, *others))
+    return {"text": text, "words": words} | ({"n_best": [text, *rest]} if rest else {})
+
+
+def transcribe(arguments: Namespace) -> int:
+    choices = arguments.system, arguments.speaker, arguments.cache, arguments.decoder, arguments.device
+    recogniser, described = Recogniser.load(arguments.run, *choices), []
+    if Run(arguments.run).about.get("synthetic"):
+        print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)
+    results = recogniser.n_best(arguments.files, arguments.n_best, arguments.json, _landmarks(arguments))
+    for path, result in zip(arguments.files, results, strict=True):
+        about = {"id": path.stem, "file": str(path), "calibrated": bool(recogniser.system.calibration)}
+        if isinstance(result, InputError):
+            described.append(about | {"text": "", "words": [], "error": failed(path, result)})
+            lines = [[path.stem]]
+        else:
+            if result[0].retries:
+                print(f"{path}: searched again: no sentence ended within the beam", file=sys.stderr)
+            described.append(about | (_described(*result) if arguments.json else {}))
+            names = [f"{path.stem}-{n + 1}" for n in range(len(result))] if arguments.n_best > 1 else [path.stem]
+            lines = [[name, *(word.text for word in own.words)] for name, own in zip(names, result, strict=True)]
+        for line in [] if arguments.json else lines:
+            print(*line)
+    if arguments.json:
+        print(json.dumps(described, indent=1, ensure_ascii=False))
+    return int(any(isinstance(result, InputError) for result in results))
+
+
+def _texts(arguments: Namespace) -> list[tuple[str, ...] | InputError | None]:
+    """Each file's words. None stands for what is recognised."""
+    if arguments.text is not None and (arguments.transcripts or len(arguments.files) > 1):
+        raise InputError("--text is for one file; for several, give --transcripts")
+    if not arguments.transcripts:
+        return [None if arguments.text is None else to_words(arguments.text)] * len(arguments.files)
+    texts = read_transcripts(arguments.transcripts)
+    names = [(f"{path.absolute().parent.name}_{path.stem}", path.stem) for path in arguments.files]
+    ids = matching_ids([name for own in names for name in own], texts)
+    missing = InputError(f"{arguments.transcripts} has no words for it")
+    return [next((texts[ids[name]] for name in own if name in ids), missing) for own in names]
+
+
+def align(arguments: Namespace) -> int:
+    names, texts, run = (
+        stems(arguments.files, arguments.out, (".TextGrid", ".json"), arguments.force),
+        _texts(arguments),
+        Run(arguments.run),
+    )
+    with run.checked():
+        system = arguments.system
+        if system is None and any(own["system"] == AUDIO for own in run.about["systems"]):
+            print(
+                f"Aligning the sound. For the lips, give --system {name_of(run.best_system(None, arguments.speaker))}.",
+                file=sys.stderr,
+            )
+            system = AUDIO
+        scored = VisemeMap("", run.about["score_visemes"]) if "score_visemes" in run.about else load_map("fisher")
+    own = Recogniser.load(arguments.run, system, arguments.speaker, arguments.cache, "viterbi", arguments.device)
+    visemes = load_map(arguments.map) if arguments.map else own.system.map if own.system.map.groups_phonemes else scored
+    new = {word for text in texts if isinstance(text, tuple) for word in text} - own.system.lexicon.keys()
+    aligner, status = Aligner(own.system, own.front_end.frame_rate, visemes, load_lexicon(new, arguments.lexicon)), 0
+    for path, name, text, frames in zip(
+        arguments.files, names, texts, own.frames(arguments.files, _landmarks(arguments)), strict=True
+    ):
+        try:
+            if text is None:
+                (heard,) = sentences_of(own.system, [frames], own.front_end.frame_rate)
+                text = heard if isinstance(heard, InputError) else tuple(word.text for word in heard[0].words)
+            if isinstance(frames, InputError) or isinstance(text, InputError):
+                raise next(error for error in (frames, text) if isinstance(error, InputError))
+            duration, tiers = aligner(frames, text)
+        except InputError as error:
+            status = bool(failed(path, error))
+            continue
+        write_atomically(arguments.out / f"{name}.TextGrid", format_textgrid(tiers, duration).encode())
+        write_json(
+            arguments.out / f"{name}.json",
+            {"duration": duration} | {key: [w._asdict() for w in tier] for key, tier in tiers.items()},
+        )
+        print(arguments.out / f"{name}.TextGrid")
+    return int(status)

@@ -1,0 +1,65 @@
+"""`report`, `export` and `import`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.store.files import replacing
+from lipnet_visemes.store.run import Run
+
+
+def merge_reports(folders: Sequence[Path], out: Path) -> int:
+    from lipnet_visemes.report.merged import merge
+    from lipnet_visemes.report.tables import print_table
+
+    summary, failures = merge(folders, out)
+    settings = summary.header[1 : summary.header.index("System")]
+    print_table("Word errors, in percent", summary.without("System", "Words", *settings[2:]), out)
+    for job, cause in failures.items():
+        print(f"failed: {job}: {cause}", file=sys.stderr)
+    return len(failures)
+
+
+def report(arguments: Namespace) -> None:
+    merge_reports(arguments.folders, arguments.out)
+
+
+def export(arguments: Namespace) -> None:
+    out, run, left_out = arguments.out, Run(arguments.run), dict[str, InputError]()
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: is not empty; choose another --out")
+    from lipnet_visemes.experiments.export import data_files, system_files, utterances_of
+    from lipnet_visemes.recogniser.recogniser import NEW_SPEAKER, Recogniser
+
+    speaker = arguments.speaker or (None if "study" in run.about else NEW_SPEAKER)  # each utterance has its own
+    recogniser = Recogniser.load(run.folder, arguments.system, speaker, arguments.cache, "viterbi", arguments.device)
+    files = system_files(recogniser.system)
+    if not arguments.no_features and run.about["corpus"]:
+        if recogniser.front_end.settings.kind == "crop":
+            raise InputError("this system reads pictures, which HTK and Kaldi do not; give --no-features")
+        try:
+            utterances = utterances_of(run, arguments.root, run.holding(run.best_system(arguments.system, speaker)))
+        except InputError as error:
+            raise InputError(f"{error}. Give --root if the corpus has moved, or --no-features") from error
+        files = chain(
+            files, data_files(recogniser, [u for u in utterances if arguments.speaker in (None, u.speaker)], left_out)
+        )
+    with replacing(out) as folder:
+        for name, content in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    for name, cause in left_out.items():
+        print(f"{name}: left out: {cause}", file=sys.stderr)
+    print(f"Exported to {out}")
+
+
+def import_models(arguments: Namespace) -> None:
+    from lipnet_visemes.experiments.imported import import_htk
+    from lipnet_visemes.hmm.paths import Weights
+
+    files, weights = (arguments.mmf, arguments.dictionary, arguments.arpa), Weights(arguments.scale, arguments.penalty)
+    import_htk(arguments.out, *files, weights, arguments.frame_rate, arguments.deltas)
+    print(f"Imported into {arguments.out}")

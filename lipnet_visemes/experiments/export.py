@@ -1,0 +1,98 @@
+"""Write a run's system and data in the formats of HTK, Kaldi and k2."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, Corpus, Utterance
+from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split, by_speaker
+from lipnet_visemes.errors import InputError, check_choice
+from lipnet_visemes.formats.arpa import format_arpa
+from lipnet_visemes.formats.clips import Features
+from lipnet_visemes.formats.dictionary import format_dictionary
+from lipnet_visemes.formats.htk import format_mlf, format_parameters
+from lipnet_visemes.formats.kaldi import write_matrix
+from lipnet_visemes.formats.mmf import format_mmf
+from lipnet_visemes.formats.text import read_text
+from lipnet_visemes.hmm.acceptors import format_acceptor
+from lipnet_visemes.hmm.htk import model_set
+from lipnet_visemes.hmm.model import HMM
+from lipnet_visemes.recogniser.recogniser import Recogniser, frames_of, ready
+from lipnet_visemes.recogniser.system import System
+from lipnet_visemes.store.run import Run, distinct_file_names
+
+Files = Iterator[tuple[str, str | bytes]]
+_READERS = "demo", "grid", "avletters", "avletters2", "kaldi", "manifest", "htk"
+
+
+def _lines(lines: Iterator[object] | Sequence[object]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def system_files(system: System) -> Files:
+    yield "htk/dict", format_dictionary(system.lexicon)
+    yield "htk/lm.arpa", format_arpa(list(system.ngrams.grams()))
+    yield "htk/weights", f"-s {system.weights.scale:g} -p {system.weights.penalty:g}\n"
+    if isinstance(system.model, HMM):
+        models, logical = model_set(system.model)
+        yield "htk/hmmdefs", format_mmf(models)
+        yield "htk/hmmlist", _lines([*models.models, *(f"{name} {own}" for name, own in logical.items())])
+    yield (
+        "k2/graph.txt",
+        format_acceptor(system.graph, system.model.log_transitions()[0], system.model.density[0], system.weights),
+    )
+    yield "k2/words.txt", _lines(f"{word} {n}" for n, word in enumerate(["<eps>", *system.compiler.words]))
+
+
+def utterances_of(run: Run, root: Path | None, part: Run) -> list[Utterance]:
+    """Read the run's corpus again. Its config names a reader among ours, and nothing in it is run.
+
+    The test set is what the `part` that holds the system was tested on.
+    """
+    with run.checked():
+        try:
+            config = yaml.safe_load(read_text(run.folder / "config.yaml"))
+        except yaml.YAMLError as error:
+            raise InputError(f"{run.folder / 'config.yaml'}: is damaged") from error
+        check_choice("the run's corpus", name := run.about["corpus"], _READERS)
+        keys: dict[str, Any] = {key: value for key, value in config["corpus"].items() if key != "_target_"} | (
+            {"root": root} if root else {}
+        )
+        split = Split(**{key: keys.pop(key) for key in SPLIT_KEYS if key in keys})
+        read: Callable[..., Corpus] = import_module(f"lipnet_visemes.corpora.{name}").read
+        tested = set() if "study" in run.about else {row["id"] for row in part.table("hypotheses.csv", "id")}
+        return [replace(u, side=TEST if u.id in tested else TRAIN) for u in split.chosen(read(**keys))]
+
+
+def data_files(recogniser: Recogniser, utterances: Sequence[Utterance], left_out: dict[str, InputError]) -> Files:
+    """The frames just as the system's model reads them."""
+    front_end, opener, speakers = recogniser.front_end, recogniser.opener, [u.speaker for u in utterances]
+    opened = opener([u.hear if front_end.settings.kind == "mfcc" else u.load for u in utterances], speakers=speakers)
+    frames = ready(recogniser.system, frames_of(front_end, opened, speakers, opener.cache), speakers)
+    left_out |= {u.id: x for u, x in zip(utterances, frames, strict=True) if isinstance(x, InputError)}
+    ids, people = distinct_file_names([u.id for u in utterances]), distinct_file_names(list(by_speaker(utterances)))
+    kept = sorted((ids[u.id], u, x) for u, x in zip(utterances, frames, strict=True) if isinstance(x, np.ndarray))
+    archive, script = io.BytesIO(), []
+    for name, _, x in kept:
+        yield f"htk/features/{name}.htk", format_parameters(Features(x, front_end.frame_rate))
+        script.append(f"{name} feats.ark:{write_matrix(archive, name, x)}")
+    yield "htk/words.mlf", format_mlf({name: u.words for name, u, _ in kept})
+    for side, is_test in ("train", False), ("test", True):
+        yield f"htk/{side}.scp", _lines(f"features/{name}.htk" for name, u, _ in kept if (u.side == TEST) == is_test)
+    yield "kaldi/feats.ark", archive.getvalue()
+    yield "kaldi/feats.scp", _lines(script)
+    yield "kaldi/text", _lines(" ".join([name, *u.words]) for name, u, _ in kept)
+    yield "kaldi/utt2spk", _lines(f"{name} {people[u.speaker]}" for name, u, _ in kept)
+    groups = by_speaker(u for _, u, _ in kept)
+    yield (
+        "kaldi/spk2utt",
+        _lines(sorted(" ".join([people[who], *(ids[u.id] for u in own)]) for who, own in groups.items())),
+    )
+    yield "kaldi/frame_shift", f"{1 / front_end.frame_rate:.10g}\n"
+    yield "kaldi/test.list", _lines(name for name, u, _ in kept if u.side == TEST)

@@ -1,0 +1,62 @@
+"""One frame of video. Its colours are converted only where they are wanted."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+_PLANAR = "yuv420p", "yuvj420p"
+_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+_LUMA = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}  # red and blue, by AVColorSpace
+_BT601 = 0.299, 0.114
+
+
+@cache
+def _to_rgb(space: int, full_range: bool) -> np.ndarray:
+    """(3, 4), from Y, Cb, Cr and 1."""
+    red, blue = _LUMA.get(space, _BT601)
+    luma = np.array([red, 1 - red - blue, blue])
+    encoding = np.stack([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
+    matrix = np.linalg.inv(encoding) * (1 if full_range else 255 / np.array([219, 224, 224]))
+    return np.column_stack([matrix, -matrix @ [0 if full_range else 16, 128, 128]])
+
+
+class Frame:
+    """An upright picture, at so many seconds since the first."""
+
+    def __init__(self, source: Any, time: float, convert: Callable[[Any], np.ndarray] = np.asarray) -> None:
+        self.time, self._source, self._convert = time, source, convert
+        self._turns = round(getattr(source, "rotation", 0) / 90) % 4
+        self._planar = not isinstance(source, np.ndarray) and source.format.name in _PLANAR
+        self._image: np.ndarray | None = None
+        self._planes: list[np.ndarray] = []
+
+    def _upright(self, picture: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(np.rot90(picture, self._turns)) if self._turns else picture
+
+    @property
+    def image(self) -> np.ndarray:
+        """(height, width, 3) uint8 RGB."""
+        if self._image is None:
+            self._image = self._upright(self._convert(self._source))
+        return self._image
+
+    @property
+    def planes(self) -> list[np.ndarray]:
+        """The brightness, and if the video holds them apart, the two colour differences at half its size."""
+        if not self._planes and not self._planar:
+            self._planes = [cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)]
+        for plane in () if self._planes else self._source.planes:
+            values = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+            self._planes.append(self._upright(values))
+        return self._planes
+
+    def coloured(self, cut: Callable[[np.ndarray, int], np.ndarray]) -> np.ndarray:
+        """The RGB picture of what `cut` takes from a plane that is so many times smaller than the frame."""
+        if not self._planar:
+            return cut(self.image, 1)
+        full_range = self._source.color_range == _FULL_RANGE or "j" in self._source.format.name
+        parts = [cut(plane, smaller) for plane, smaller in zip(self.planes, (1, 2, 2), strict=True)]
+        return cv2.transform(cv2.merge(parts), _to_rgb(self._source.colorspace, full_range))

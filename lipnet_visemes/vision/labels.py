@@ -1,0 +1,93 @@
+"""The frames that a person's follower learns from: labelled by the face mesh, or by the user."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.clips import Video
+from lipnet_visemes.formats.frames import Frame
+from lipnet_visemes.formats.landmarks import read_points, read_pts
+from lipnet_visemes.formats.media import PICTURE_SUFFIXES, read_frames, read_picture
+from lipnet_visemes.vision.follower import Labelled, spread_out
+from lipnet_visemes.vision.schemes import EXTRA
+from lipnet_visemes.vision.tracking import Job, Tracker
+from lipnet_visemes.vision.windows import Window
+
+MOST_CLIPS = 24
+_CANDIDATES, _WIDEST_STEP = 216, 8
+_FEWEST = 6
+
+
+def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:
+    """A few hundred frames from all the videos."""
+    found: list[list[Labelled]] = [[] for _ in videos]
+
+    def keep(own: list[Labelled], frame: Frame, shape: np.ndarray | None) -> None:
+        if shape is not None:
+            own.append(Labelled.of(frame.planes[0], shape, shape))
+
+    step = min(len(videos) // 3 + 1, _WIDEST_STEP)
+    frames = (islice(read_frames(video), 0, step * -(-_CANDIDATES // len(videos)), step) for video in videos)
+    list(tracker([Job(None, own, (), partial(keep, kept)) for own, kept in zip(frames, found, strict=True)]))
+    return [frame for own in found for frame in own]
+
+
+def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled], list[Labelled]]:
+    """Frames that cover the range of the mouth's shapes and of the face's looks, and the rest."""
+    shapes = np.array([own.points.ravel() for own in candidates])
+    looks = np.array([own.picture[64:208:8, 72:184:8].ravel() for own in candidates], float)
+    vectors = np.hstack(
+        [weight * own / np.sqrt(own.var(0).sum() + 1e-9) for own, weight in ((shapes, 1), (looks, 0.7))]
+    )
+    chosen = spread_out(vectors, min(count, len(candidates) * 3 // 4 + 1))
+    return [candidates[n] for n in chosen], [own for n, own in enumerate(candidates) if n not in chosen]
+
+
+def _in_csv(path: Path, videos: Mapping[str, Video]) -> list[tuple[str, Frame, np.ndarray]]:
+    wanted: dict[str, dict[int, tuple[int, np.ndarray]]] = {}
+    for line, record, points in read_points(path, ["id"]):
+        if record["id"] in videos and not np.isnan(points).any():
+            wanted.setdefault(record["id"], {})[int(record["frame"])] = line, points
+    found = []
+    for name, own in wanted.items():
+        for number, frame in enumerate(islice(read_frames(videos[name]), max(own) + 1)):
+            if number in own:
+                found.append((f"{path}, line {own[number][0]}", frame, own.pop(number)[1]))
+        for number, (line, _) in own.items():
+            raise InputError(f"{path}, line {line}: {name} has no frame {number}; frames count from 0")
+    return found
+
+
+def _in_folder(folder: Path) -> list[tuple[str, Frame, np.ndarray]]:
+    found, files = [], sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    pictures = {path.stem: path for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
+    for path in (path for path in files if path.suffix.lower() == ".pts"):
+        if path.stem not in pictures:
+            raise InputError(f"{path}: has no picture of the same name beside it")
+        found.append((str(path), Frame(read_picture(pictures[path.stem]), 0), read_pts(path)))
+    return found
+
+
+def by_user(tracker: Tracker, path: Path, speaker: str, videos: Mapping[str, Video]) -> list[Labelled]:
+    """From a CSV of `id`, `frame` and points, or from pictures with `.pts` files in the speaker's folder or in `path`."""
+    found = (
+        _in_folder(path / speaker if (path / speaker).is_dir() else path) if path.is_dir() else _in_csv(path, videos)
+    )
+    if len(found) < _FEWEST:
+        raise InputError(f"{path}: labels {len(found)} training frames of {speaker}, and a tracker needs {_FEWEST}")
+    labelled = []
+    for place, frame, points in found:
+        if len(points) != len(found[0][2]) or np.isnan(points).any():
+            raise InputError(f"{place}: should have {len(found[0][2])} points, like the first labelled frame")
+        x, y = points.mean(0)
+        faces = [own for own in tracker.mesh.detect(frame.image) if own.overlaps(Window(x, y, 0, 0))]
+        fitted = tracker.mesh([frame.image], faces[:1])[0] if faces else None
+        fitted = fitted and tracker.mesh([frame.image], [fitted[1]])[0]
+        if not fitted:
+            raise InputError(f"{place}: no face was found at these points")
+        labelled.append(Labelled.of(frame.planes[0], np.concatenate([points, fitted[0][-EXTRA:]]), fitted[0]))
+    return labelled

@@ -1,0 +1,186 @@
+"""Track lips through videos: with a person's own follower while it holds, and otherwise with the face mesh.
+
+Each frame starts from the one before, so a clip is sequential, and batches run across clips.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+
+from lipnet_visemes import devices, threads
+from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.frames import Frame
+from lipnet_visemes.vision.face_mesh import FaceMesh
+from lipnet_visemes.vision.schemes import EXTRA, lips_of
+from lipnet_visemes.vision.tracks import Track
+from lipnet_visemes.vision.windows import Window
+
+if TYPE_CHECKING:
+    from lipnet_visemes.vision.follower import Follower
+
+_CLIPS_A_BATCH = 6, 48  # on the CPU, and for the mesh alone on a GPU
+_GPU_FEEDERS = 4  # more threads would only wait for each other
+_SETTLING = 3  # steps from a guess at where the face is
+_STRANGER = 1.25  # the residual at the mesh's points above which a follower is someone else's
+
+
+class Job(NamedTuple):
+    name: object
+    frames: Iterator[Frame]
+    followers: Sequence["Follower"] = ()  # of the people who it may be
+    watch: Callable[[Frame, np.ndarray | None], None] | None = None  # sees each frame with its shape, or None
+    end: Callable[[Track | InputError], None] | None = None  # sees the result, in the thread that tracked it
+
+
+def _around(shape: np.ndarray) -> Window:
+    """Roughly the face mesh's window."""
+    left, right = (complex(*point) for point in shape[-2:])
+    return Window.along((left + right) / 2 + 0.35j * (right - left), 2.9 * (right - left))
+
+
+class _Clip:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.error: InputError | None = None
+        self.follower: Follower | None = job.followers[0] if len(job.followers) == 1 else None
+        self.frame: Frame | None = None
+        self.before: tuple[Frame, np.ndarray] | None = None  # the last frame, if it had a face
+        self.shape: np.ndarray | None = None
+        self.window: Window | None = None  # the mesh's own, if it was the last to run
+        self.bystanders: list[Window] = []
+        self.decided, self.residual, self.meshed = not job.followers, np.nan, False
+        self.rows: list[tuple[float, np.ndarray | None, float, bool]] = []
+
+    def advance(self) -> bool:
+        if self.frame is not None:
+            shape = None if self.shape is None else self.shape.astype(np.float32)
+            self.rows.append((self.frame.time, shape, self.residual, self.meshed))
+            if self.job.watch:
+                self.job.watch(self.frame, shape)
+            self.before = None if self.shape is None else (self.frame, self.shape)
+        try:
+            self.frame = next(self.job.frames, None)
+        except InputError as error:
+            self.error, self.frame = error, None
+        self.shape, self.residual, self.meshed = None, np.nan, False
+        return self.frame is not None
+
+    def result(self, lips: Sequence[int] | None) -> Track | InputError:
+        any_shape = next((row[1] for row in self.rows if row[1] is not None), None)
+        if self.error or any_shape is None:
+            return self.error or InputError(f"{self.job.name}: no face was found in any of its {len(self.rows)} frames")
+        times, shapes, residuals, meshed = zip(*self.rows, strict=True)
+        points = np.array([any_shape * np.nan if own is None else own for own in shapes])
+        scheme = points[:, :-EXTRA]
+        track = Track.bridging(np.array(times), scheme, points[:, -2:], lips_of(scheme.shape[1], lips))
+        return track._replace(residual=np.array(residuals, np.float32), meshed=np.array(meshed))
+
+
+class Tracker:
+    def __init__(self, device: torch.device = devices.CPU, lips: Sequence[int] | None = None) -> None:
+        self._device, self.lips, self._lock = device, lips, threading.Lock()
+        self._loaded: FaceMesh | None = None
+
+    @property
+    def mesh(self) -> FaceMesh:
+        with self._lock:
+            self._loaded = self._loaded or FaceMesh(self._device)
+            return self._loaded
+
+    def __call__(self, jobs: Sequence[Job]) -> Iterator[Track | InputError]:
+        """Each job's track, in order, or the reason that it has none."""
+        # Once glibc has freed a block this large it keeps smaller ones, and no longer faults in every activation.
+        np.empty(30_000_000, np.uint8)
+        on_gpu = self._device.type == "cuda" and not any(job.followers for job in jobs)
+        workers = min(threads.count(), _GPU_FEEDERS) if on_gpu else threads.count()
+        size = max(min(_CLIPS_A_BATCH[on_gpu], len(jobs) // workers), 1)
+        batches = (jobs[n : n + size] for n in range(0, len(jobs), size))
+        with devices.full_float32(self._device):
+            for tracks in threads.spread_torch(self._track, batches, workers):
+                yield from tracks
+
+    def _track(self, jobs: Sequence[Job]) -> list[Track | InputError]:
+        going = clips = [_Clip(job) for job in jobs]
+        while going := [clip for clip in going if clip.advance()]:
+            for clip in (clip for clip in going if not clip.rows):
+                self._begin(clip)
+            self._follow([clip for clip in going if clip.before and clip.follower])
+            if lost := [clip for clip in going if clip.shape is None]:
+                self._restart(lost)
+        results = [clip.result(self.lips) for clip in clips]
+        for job, result in zip(jobs, results, strict=True):
+            if job.end:
+                job.end(result)
+        return results
+
+    def _begin(self, clip: _Clip) -> None:
+        """People sit in much the same place, so look where they were in training before asking the mesh."""
+        assert clip.frame is not None
+        for follower in clip.job.followers:
+            shapes = follower.starts
+            for _ in range(_SETTLING):
+                shapes, residuals = follower([clip.frame.planes[0]] * len(shapes), shapes)
+                shapes, residual = shapes[np.argsort(residuals)[: len(shapes) // 2 + 1]], residuals.min()
+            if residual <= min(clip.residual if clip.shape is not None else 1, 1):
+                clip.follower, clip.shape, clip.residual, clip.decided = follower, shapes[0], residual, True
+
+    def _follow(self, clips: list[_Clip]) -> None:
+        for follower in {id(clip.follower): clip.follower for clip in clips if clip.follower}.values():
+            own = [
+                (clip, clip.frame.planes[0], clip.before[1])
+                for clip in clips
+                if clip.follower is follower and clip.frame and clip.before
+            ]
+            shapes, residuals = follower([grey for _, grey, _ in own], np.array([shape for *_, shape in own]))
+            for (clip, *_), shape, residual in zip(own, shapes, residuals.tolist(), strict=True):
+                clip.residual = residual
+                if residual <= 1:
+                    clip.shape, clip.window = shape, None
+
+    def _restart(self, clips: list[_Clip]) -> None:
+        """A rough window is fitted twice, the second time in the mesh's own."""
+        rough = [clip for clip in clips if clip.window is None and clip.before]
+        for clip in rough:
+            assert clip.before
+            clip.window = _around(clip.before[1])
+        self._fit(rough)
+        self._fit(clips)
+        for clip in (lost := [clip for clip in clips if clip.window is None]):
+            self._detect(clip)
+        self._fit(lost)
+        self._fit(lost)
+        for clip in clips:
+            if clip.shape is not None and clip.job.followers:
+                self._convert(clip)
+
+    def _detect(self, clip: _Clip) -> None:
+        """Take the largest face, unless it was in the picture together with the one that has gone."""
+        assert clip.frame is not None
+        if clip.before:
+            gone = _around(clip.before[1])
+            clip.bystanders = [own for own in self.mesh.detect(clip.before[0].image) if not own.overlaps(gone)]
+        for face in self.mesh.detect(clip.frame.image):
+            if known := [n for n, own in enumerate(clip.bystanders) if own.overlaps(face)]:
+                clip.bystanders[known[0]] = face
+            else:
+                clip.window = clip.window or face
+
+    def _fit(self, clips: list[_Clip]) -> None:
+        """Find the points of each clip that has a window, and move the window, or drop it if it has no face."""
+        if own := [(clip, clip.frame.image, clip.window) for clip in clips if clip.window and clip.frame]:
+            clips, images, windows = map(list, zip(*own, strict=True))
+            for clip, found in zip(clips, self.mesh(images, windows), strict=True):
+                clip.shape, clip.window = found or (None, None)
+                clip.meshed = bool(found)
+
+    def _convert(self, clip: _Clip) -> None:
+        """Put the mesh's points in the followers' scheme. At a clip's first face, choose whose follower it gets."""
+        assert clip.frame is not None and clip.shape is not None
+        mesh, followers = clip.shape[None], clip.job.followers
+        if not clip.decided and not clip.follower:
+            residuals = [own([clip.frame.planes[0]], own.from_mesh(mesh))[1][0] for own in followers]
+            clip.follower = followers[int(np.argmin(residuals))] if min(residuals) < _STRANGER else None
+        clip.shape, clip.decided = (clip.follower or followers[0]).from_mesh(mesh)[0], True
