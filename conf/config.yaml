@@ -66,6 +66,13 @@ language:
   classes: false # smooth the bigram towards classes of words found in the text
   vowels: null # of a phone set of your own
 
+copies: # of each training utterance, as more data
+  _target_: lipnet_visemes.experiments.copies.Copies
+  count: 0
+  stretch: 0.1 # the most that the pace changes
+  warp: 0.07 # the most that a bare mouth is shifted, scaled and turned
+  mirror: false
+
 validation:
   _target_: lipnet_visemes.experiments.setup.Validation
   folds: 5

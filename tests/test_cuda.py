@@ -10,6 +10,7 @@ from builders import labial, random_batch, random_hmm, table, word_error
 
 from lipnet_visemes.corpora import demo
 from lipnet_visemes.features.pca import fit_pca
+from lipnet_visemes.formats.media import read_frames
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import accumulate, update
 from lipnet_visemes.recogniser.encoders import Encoder
@@ -73,10 +74,12 @@ def test_the_pca_and_the_aam_agree_with_the_cpu_under_tf32(tf32):
 
 def test_the_face_mesh_agrees_with_the_cpu(shared):
     pytest.importorskip("av")
-    from lipnet_visemes.vision.face_mesh import FaceMeshTracker
+    from lipnet_visemes.vision.tracking import Job, Tracker
 
     paths = sorted(Path(shared, "data/grid-originals").rglob("*.mpg"))
-    tracks = (list(FaceMeshTracker(torch.device(device))(paths)) for device in ("cuda", "cpu"))
+    tracks = (
+        list(Tracker(torch.device(device))([Job(p, read_frames(p)) for p in paths])) for device in ("cuda", "cpu")
+    )
     errors = [np.abs(found.lips - expected.lips).mean() for found, expected in zip(*tracks, strict=True)]
     assert len(errors) == 7 and max(errors) < 0.05
 

@@ -7,7 +7,7 @@ from hydra import compose, initialize_config_dir
 from hydra.utils import get_object
 from omegaconf import OmegaConf
 
-from lipnet_visemes.cli.train import CONF
+from lipnet_visemes.cli.config import CONF
 
 ROOT = Path(__file__).parent.parent
 
@@ -23,6 +23,7 @@ def test_the_hmm_example_runs(capsys):
     "key",
     [
         "features",
+        "tracking",
         "language",
         "validation",
         "study",

@@ -5,8 +5,8 @@ import pytest
 from builders import Toy, about, table, word_error
 from safetensors.numpy import load_file
 
+from lipnet_visemes.cli.config import CONF
 from lipnet_visemes.cli.main import main
-from lipnet_visemes.cli.train import CONF
 from lipnet_visemes.errors import InputError
 
 

@@ -14,13 +14,13 @@ from lipnet_visemes.formats.kaldi import read_ark
 from lipnet_visemes.formats.media import read_frames
 from lipnet_visemes.recogniser.recordings import Opener
 from lipnet_visemes.store.cache import Cache
-from lipnet_visemes.vision.face_mesh import FaceMeshTracker
 from lipnet_visemes.vision.face_models import FOLDER_VARIABLE, MESH, model_path
+from lipnet_visemes.vision.tracking import Job, Tracker
 
 
 @pytest.fixture(scope="module")
 def tracker(shared):
-    return FaceMeshTracker()
+    return lambda paths, own=Tracker(): own([Job(path, read_frames(path)) for path in paths])  # noqa: B008
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_gaps_are_counted_bad_videos_named_and_landmarks_cached(images, tmp_path
     assert found.track.found.tolist() == ([False] * 3 + [True] * 5) * 2 and found.faceless == 6
     assert "grey.mp4: no face was found in any of its 3 frames" in str(errors[0])
     assert "text.mp4: cannot be read as a video" in str(errors[1]) and "empty.mpg: cannot be read" in str(errors[2])
-    monkeypatch.delattr(FaceMeshTracker, "__call__")
+    monkeypatch.delattr(Tracker, "_track")
     (again,) = Opener(Cache(tmp_path / "cache"))([lambda: Video(gappy)])
     assert np.array_equal(again.track.lips, found.track.lips)
 

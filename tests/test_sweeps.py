@@ -10,8 +10,9 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from lipnet_visemes.cli import sweeps
+from lipnet_visemes.cli.config import CONF
 from lipnet_visemes.cli.main import main
-from lipnet_visemes.cli.train import CONF, _sweep_folder
+from lipnet_visemes.cli.train import _sweep_folder
 
 
 def sweep(toy, *arguments):

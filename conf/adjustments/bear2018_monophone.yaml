@@ -3,6 +3,7 @@
 model:
   mixtures: [1, 2, 5]
   passes: [3, 4]
+  start: flat
   min_examples: 1 # with few repetitions, a nested model sees each word once
 
 callbacks:

@@ -3,6 +3,7 @@
 model:
   mixtures: [1, 2, 5, 9]
   passes: [4]
+  start: flat
   choose_mixtures: true
   frames_per_gaussian: 0
   variance_floor: 0.01

@@ -9,6 +9,7 @@ model:
   width: 1.0 # as a share of 128 channels
   layers: 5
   dropout: 0.15
+  fusion: 0.3 # the weight of the triphones' own scores
   augmentation:
     _target_: lipnet_visemes.neural.augmentation.Augmentation
     jitter: 0.0

@@ -6,4 +6,5 @@ passes: [6, 4] # in each stage; the last number repeats
 frames_per_gaussian: 20
 variance_floor: 0.1
 min_examples: 3
+start: auto # flat, or with silence from the utterances' edges
 choose_mixtures: false # validation picks among the stages

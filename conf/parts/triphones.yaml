@@ -6,6 +6,7 @@ passes: [3]
 frames_per_gaussian: 20
 variance_floor: 0.1
 min_examples: 3
+start: auto
 monophone_mixtures: [1, 2, 4, 8]
 monophone_passes: [6, 3]
 rounds: 2 # of aligning, growing a tree and training

@@ -39,7 +39,17 @@ def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
     return Setup(
         **{
             key: build(values[key])
-            for key in ("features", "language", "validation", "model", "training", "trainer", "study", "tracking")
+            for key in (
+                "features",
+                "language",
+                "validation",
+                "model",
+                "training",
+                "trainer",
+                "study",
+                "tracking",
+                "copies",
+            )
         },
         **{key: values[key] for key in ("decoder", "beam", "tracker", "seed")},
         units=[load_units(str(name)) for name in as_list(values["units"])],

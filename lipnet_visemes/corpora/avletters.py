@@ -13,7 +13,7 @@ _TEST_REPETITION = "3"
 
 
 def read(root: str | Path | None) -> Corpus:
-    """Ids are like `A1_Anya`. The third repetition is the test set. The sound is the stored MFCCs, the clean ones if there are several."""
+    """Ids are like `A1_Anya`. The third repetition is the test set. The sound is the clean MFCCs."""
     root = folder(root, "avletters")
     utterances = []
     files = list(files_under(root))

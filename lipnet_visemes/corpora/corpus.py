@@ -19,7 +19,7 @@ class Utterance:
     load: Callable[[], Clip] = field(compare=False, repr=False)  # may raise InputError
     side: str | None = None  # where the corpus itself says: TRAIN, VALIDATION or TEST
     sound: Callable[[], Clip] | None = field(default=None, compare=False, repr=False)  # if it is not in the video
-    span: tuple[Path, float, float] | None = None  # its file, and from when until when
+    span: tuple[Path, float] | None = None  # its file, and when it starts there
 
     def hear(self) -> Clip:
         """Its stored MFCCs, or the file that should hold its sound."""

@@ -1,4 +1,4 @@
-"""A CSV with the columns `id`, `speaker`, `text` and `path`, and optionally `split`, `start`, `end`, `sound` and `landmarks`."""
+"""A CSV of `id`, `speaker`, `text` and `path`, and optionally `split`, `start`, `end`, `sound` and `landmarks`."""
 
 import re
 from functools import partial
@@ -51,8 +51,7 @@ def _utterance(
         partial(read_clip, file, rate, start, end, marks, pictures),
         partial(read_clip, heard, 100, start, end) if heard else None,
     )
-    span = (file, start, float("inf") if end is None else end)
-    return Utterance(record["id"], record["speaker"], to_words(record["text"]), load, side, sound, span)
+    return Utterance(record["id"], record["speaker"], to_words(record["text"]), load, side, sound, (file, start))
 
 
 def read(root: str | Path | None, frame_rate: float | None = None, pictures: str = "auto") -> Corpus:

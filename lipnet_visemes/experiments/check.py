@@ -72,7 +72,8 @@ def check(
         f"{u.id}: {own.gaps}, which are bridged." for u, own in opened if own.faceless and u.id not in screen.causes
     ]
     sides = ", ".join(f"{n} {side}" for side, n in sorted(Counter(u.side for u in utterances).items()))
-    size = f"{len({u.speaker for u in utterances})} speakers, {sum(r.frames / r.frame_rate for _, r in opened) / 60:.1f} minutes"
+    minutes = sum(recording.seconds for _, recording in opened) / 60
+    size = f"{len({u.speaker for u in utterances})} speakers, {minutes:.1f} minutes"
     return Checked(
         problems, corpus.notes + notes, f"{len(utterances)} utterances ({sides}), {size}, {len(lexicon)} words"
     )

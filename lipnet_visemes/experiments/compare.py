@@ -36,7 +36,7 @@ def run(
     shares: Sequence[float] = (0.25, 0.5),
     maps: bool = True,
 ) -> None:
-    """Every member gets the corpus, the split and the seed of `setup`. With `maps`, each learns a map of its own too."""
+    """Every member gets the corpus, the split and the seed of `setup`. With `maps`, each learns a map too."""
     check_switch("compare.maps", maps)
     for protocol in as_list(protocols) or [None]:
         check_choice("compare.protocols", protocol, ("seen", "unseen"))

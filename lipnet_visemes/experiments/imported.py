@@ -27,7 +27,7 @@ from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap
 def import_htk(
     out: Path, mmf: Path, dictionary: Path, arpa: Path | None, weights: Weights, frame_rate: float, deltas: int
 ) -> None:
-    """Without `arpa`, an utterance is one word. The features are read as they are, but for so many orders of `deltas`."""
+    """Without `arpa`, an utterance is one word. Features are read as they are, but for orders of `deltas`."""
     check_number("the frame rate", frame_rate, *FRAME_RATES)
     check_number("the grammar scale", weights.scale, 0, 1e4)
     check_number("the penalty", weights.penalty, -1e4, 1e4)

@@ -28,11 +28,13 @@ class Labelled(NamedTuple):
     sound: dict[int, np.ndarray]  # by position, the MFCCs at each frame of video
 
 
-def _aligned(intake: Intake, utterances: Sequence[Utterance], frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _aligned(
+    intake: Intake, utterances: Sequence[Utterance], frames: Sequence[np.ndarray], rate: float
+) -> list[np.ndarray]:
     """Each frame's phone, under monophones trained on these very utterances."""
     setup, language = intake.setup, intake.language(utterances)
     examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(utterances, frames, strict=True)]
-    data = TrainingData(examples, language, [], list(range(len(examples))))
+    data = TrainingData(examples, language, [], list(range(len(examples))), frame_rate=rate)
     recipe = Recipe(states=setup.model.states, mixtures=(1, 2, 4), passes=(6, 3), min_examples=1)
     build = partial(BaumWelch, data, [VisemeMap.identity(language.phones)], recipe)
     places = ("devices", "num_nodes", "strategy") * (processes.count() > 1)
@@ -74,7 +76,7 @@ def labelled(intake: Intake, front_end: FrontEnd, utterances: Sequence[Utterance
     number = dict.fromkeys(SILENCES, 0) | {phone: classes.index(visemes.viseme(phone), 1) for phone in phones}
     labels: list[np.ndarray | None] = [None] * len(clips)
     rate = front_end.frame_rate
-    for n, names in zip(train, _aligned(intake, own, frames), strict=True):
+    for n, names in zip(train, _aligned(intake, own, frames, rate), strict=True):
         labels[n] = np.array([number[name] for name in _at(names, rate, clips[n]).tolist()])
     width = frames[0].shape[1] // (SOUND.deltas + 1)
     sound = {n: _at(x[:, :width], rate, clips[n]) for n, x in zip(train, frames, strict=True) if by_ear}

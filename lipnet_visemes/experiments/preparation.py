@@ -1,13 +1,18 @@
 """From a corpus to training examples, and later to test frames."""
 
-from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION
+from collections.abc import Sequence
+
+import numpy as np
+
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Utterance
 from lipnet_visemes.corpora.splits import by_speaker, cut_folds
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.experiments.intake import Intake
-from lipnet_visemes.experiments.labels import labelled
+from lipnet_visemes.experiments.labels import Labelled, labelled
 from lipnet_visemes.experiments.records import Records
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.recogniser.hilda import Statics
 from lipnet_visemes.recogniser.recogniser import Frames, frames_of
 from lipnet_visemes.training.data import Example, Fold, TrainingData, Views
 
@@ -17,6 +22,7 @@ class Preparation:
 
     def __init__(self, setup: Setup, records: Records) -> None:
         self.setup, self.records = setup, records
+        self.labelled: Labelled | None = None
         with records.writer.stage("corpus"):
             self.intake = intake = Intake(setup, records, *setup.split.assign(setup.corpus, setup.seed))
         with records.writer.stage("front_end"):
@@ -25,20 +31,41 @@ class Preparation:
             self.front_end, frames = FrontEnd.fit(
                 setup.features, *intake.inputs(self.train), setup.cache, intake.device
             )
-            known, folds, self.labelled = self.train + self.validation, self._folds(), None
-            final = list(range(len(self.train)))
-            if setup.features.lda:
-                self.labelled = labelled(intake, self.front_end, known, final)
-                self.front_end = self.labelled.statics.fit(self.front_end, final)
-                views = Views(self.labelled.statics, self.front_end, [final, *(fold.train for fold in folds)])
-                frames, known, folds = views.frames, known * views.count, list(map(views.fold, folds))
-            else:
-                frames += self.front_end(*intake.inputs(self.validation), setup.cache)
+            known, frames, folds, final = self._examples(frames)
         with records.writer.stage("graphs"):
             examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(known, frames, strict=True)]
-            language, statics = intake.language(known), frames[0].shape[-1] // (setup.features.deltas + 1)
+            language, statics = (
+                intake.language(self.train + self.validation),
+                frames[0].shape[-1] // (setup.features.deltas + 1),
+            )
             self.data = TrainingData(examples, language, folds, final, setup.beam, statics, self.front_end.frame_rate)
         intake.check_vocabulary(language, self.test)
+
+    def _examples(self, frames: list[np.ndarray]) -> tuple[list[Utterance], list[np.ndarray], list[Fold], list[int]]:
+        """The training and validation utterances and any copies, their frames, the folds and the training set.
+
+        A copy is trained on wherever its original is, and is never held out.
+        """
+        setup, intake, known, count = self.setup, self.intake, self.train + self.validation, self.setup.copies.count
+        originals = zip(self.train, intake.inputs(self.train)[0], strict=True)
+        how = self.front_end.frame_rate, intake.compiler, setup.seed
+        copies = [copy for u, own in originals for copy in setup.copies.of(own, u.words, *how)]
+        copied = [u for u in self.train for _ in range(count)]
+        more = Statics(self.front_end.statics(copies, speakers := [u.speaker for u in copied], setup.cache), speakers)
+
+        def grown(train: Sequence[int]) -> list[int]:
+            return [*train, *(len(known) + n * count + k for n in train for k in range(count))]
+
+        final, folds = grown(range(len(self.train))), [Fold(grown(own.train), own.held_out) for own in self._folds()]
+        if not setup.features.lda:
+            frames += self.front_end(*intake.inputs(self.validation), setup.cache) + more.frames(self.front_end)
+            return known + copied, frames, folds, final
+        self.labelled = labelled(intake, self.front_end, known, range(len(self.train)))
+        own = self.labelled.statics
+        statics = Statics([*own.clips, *more.clips], [*own.speakers, *speakers], [*own.labels, *[None] * len(copies)])
+        self.front_end = statics.fit(self.front_end, final)
+        views = Views(statics, self.front_end, [final, *(fold.train for fold in folds)])
+        return (known + copied) * views.count, views.frames, list(map(views.fold, folds)), final
 
     def test_frames(self) -> list[Frames]:
         with self.records.writer.stage("front_end"):

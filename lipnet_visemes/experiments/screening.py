@@ -80,19 +80,23 @@ class Screen:
         recordings = self.recordings(utterances)
         usual = statistics.median(recording.peak for recording in recordings) if recordings else 0
         parts: dict[Path, list[tuple[float, float, Utterance]]] = {}
-        for other, (path, start, end) in ((u, u.span) for u in held_out if u.span):
-            parts.setdefault(path.resolve(), []).append((start, end, other))
+        for other, item in zip(held_out, self.open(held_out), strict=True):
+            if other.span and isinstance(item, Recording):
+                path, start = other.span
+                parts.setdefault(path.resolve(), []).append((start, start + item.seconds, other))
 
-        def overlapped(utterance: Utterance) -> Utterance | None:
+        def overlapped(utterance: Utterance, seconds: float) -> Utterance | None:
             """A held-out clip of the same recording that shares over half of the shorter one's time."""
-            path, start, end = utterance.span or (None, 0, 0)
+            path, start = utterance.span or (None, 0)
             for a, b, other in parts.get(path.resolve(), ()) if path and parts else ():
-                if other.side != utterance.side and min(b, end) - max(a, start) > min(b - a, end - start) / 2:
+                if other.side != utterance.side and min(b, start + seconds) - max(a, start) > min(b - a, seconds) / 2:
                     return other
             return None
 
         for utterance, recording in zip(utterances, recordings, strict=True):
-            if (twin := twins.get(recording.digest) or overlapped(utterance)) and twin.side != utterance.side:
+            if (
+                twin := twins.get(recording.digest) or overlapped(utterance, recording.seconds)
+            ) and twin.side != utterance.side:
                 self.causes[utterance.id] = InputError(f"it holds the same data as {twin.id}, of the {twin.side} set")
             elif recording.peak > _FAR_OUT * usual > 0:
                 cause = f"a feature reaches {recording.peak:g}, where those of most utterances stay near {usual:g}"

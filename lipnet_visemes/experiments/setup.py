@@ -9,6 +9,7 @@ from lightning.pytorch import Callback
 from lipnet_visemes.corpora.corpus import Corpus
 from lipnet_visemes.corpora.splits import Split
 from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.experiments.copies import Copies
 from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.language.language import LanguageSettings
@@ -43,6 +44,7 @@ class Setup:
     split: Split = field(default_factory=Split)
     features: FeatureSettings = field(default_factory=FeatureSettings)
     language: LanguageSettings = field(default_factory=LanguageSettings)
+    copies: Copies = field(default_factory=Copies)
     validation: Validation = field(default_factory=Validation)
     model: Recipe | NetworkRecipe = field(default_factory=Recipe)
     training: Callable[[TrainingData, Sequence[VisemeMap], Any], Training] = BaumWelch

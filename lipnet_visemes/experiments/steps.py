@@ -96,7 +96,7 @@ class Steps:
         ]
         if unclassed and not self.setup.clustering.rule.mix:
             self.records.note(
-                f"Not known as vowels or consonants, so clustered as one class: {listing(unclassed)}. See language.vowels."
+                f"Clustered as one class, since language.vowels does not sort them: {listing(unclassed)}."
             )
         self.writer.write_table("confusions/held-out-phonemes.csv", found.confusion.rows())
         settings = self.setup.clustering.rule._asdict()

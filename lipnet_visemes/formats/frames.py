@@ -1,8 +1,9 @@
 """One frame of video. Its colours are converted only where they are wanted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -29,7 +30,8 @@ class Frame:
     def __init__(self, source: Any, time: float, convert: Callable[[Any], np.ndarray] = np.asarray) -> None:
         self.time, self._source, self._convert = time, source, convert
         self._turns = round(getattr(source, "rotation", 0) / 90) % 4
-        self._planar = not isinstance(source, np.ndarray) and source.format.name in _PLANAR
+        kind = "" if isinstance(source, np.ndarray) else source.format.name
+        self._planar, self._jpeg = kind in _PLANAR, kind.startswith("yuvj")
         self._image: np.ndarray | None = None
         self._planes: list[np.ndarray] = []
 
@@ -53,10 +55,25 @@ class Frame:
             self._planes.append(self._upright(values))
         return self._planes
 
-    def coloured(self, cut: Callable[[np.ndarray, int], np.ndarray]) -> np.ndarray:
-        """The RGB picture of what `cut` takes from a plane that is so many times smaller than the frame."""
+    def cut(self, cut: Callable[[np.ndarray, int], np.ndarray]) -> "Cutting":
+        """What a function takes from each plane, given how many times smaller than the frame that is."""
         if not self._planar:
-            return cut(self.image, 1)
-        full_range = self._source.color_range == _FULL_RANGE or "j" in self._source.format.name
-        parts = [cut(plane, smaller) for plane, smaller in zip(self.planes, (1, 2, 2), strict=True)]
-        return cv2.transform(cv2.merge(parts), _to_rgb(self._source.colorspace, full_range))
+            return Cutting([cut(self.image, 1)], None)
+        (y, u, v), source = self.planes, self._source
+        return Cutting(
+            [cut(y, 1), cut(u, 2), cut(v, 2)], (source.colorspace, source.color_range == _FULL_RANGE or self._jpeg)
+        )
+
+
+class Cutting(NamedTuple):
+    planes: list[np.ndarray]
+    encoding: tuple[int, bool] | None  # the colour space and whether its range is full; None for one plane of RGB
+
+
+def in_colour(cuttings: Sequence[Cutting]) -> np.ndarray:
+    """(cuttings, height, width, 3) RGB. Many are converted at once, which is far faster."""
+    parts = []
+    for encoding, run in groupby(cuttings, lambda own: own.encoding):
+        planes = [np.concatenate(own) for own in zip(*(cutting.planes for cutting in run), strict=True)]
+        parts.append(cv2.transform(cv2.merge(planes), _to_rgb(*encoding)) if encoding else planes[0])
+    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(len(cuttings), -1, parts[0].shape[1], 3)

@@ -50,7 +50,7 @@ def read_transcripts(path: Path, exact: bool = False) -> dict[str, tuple[str, ..
 
 
 def matching_ids(typed: Iterable[str], ids: Collection[str]) -> dict[str, str]:
-    """For each typed name that means one of the ids, that id: itself, or the only one that is the same but for its case."""
+    """For each typed name that means one of the ids, that id: itself, or the only one that differs just in case."""
     loose = Counter(map(folded, ids))
     only = {folded(name): name for name in ids if loose[folded(name)] == 1}
     return {name: own for name in typed if (own := name if name in ids else only.get(folded(name))) is not None}

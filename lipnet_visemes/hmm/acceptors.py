@@ -16,7 +16,7 @@ from lipnet_visemes.language.graph import FINAL, Graph
 def arc_tables(
     graph: Graph, log_transitions: Tensor, density: Tensor, weights: Weights
 ) -> Iterator[tuple[np.ndarray, Tensor]]:
-    """One model's view of each acceptor: rows of source, target, label, 0, word and arc, in order of source, and their scores.
+    """One model's view of each acceptor: sorted rows of source, target, label, 0, word and arc, and their scores.
 
     Label n + 1 reads density n, since 0 is epsilon, and words count from one too. All three are -1 on the arc that k2
     needs into its own final state. The scores are differentiable in the transitions.

@@ -5,7 +5,7 @@ model's device, and neither waits for a GPU.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ from lipnet_visemes.language.phones import SIL, SP
 
 _LEAST_PROBABILITY = 1e-5  # of a transition or a mixture weight, so that EM never closes a path for good
 _LEAST_OCCUPANCY = 1e-3  # below this a Gaussian's moments are rounding error
+_EDGE = 7  # one frame in so many, at each end of an utterance, is taken for silence
 _LEAST_VARIANCE = 1e-10  # for a feature that is constant in the training data
 
 
@@ -50,19 +51,43 @@ class Statistics:
         return self.moments[..., -1]
 
 
+def _gaussians(hmm: HMM, batches: Iterable[Batch], *parts: Callable[[np.ndarray], np.ndarray]) -> tuple[Tensor, Tensor]:
+    """(parts, models, dimensions): each model's mean and variance of a part of each of its utterances."""
+    sums = np.zeros((len(parts), hmm.models, 2 * hmm.means.shape[3] + 1))
+    for batch in batches:
+        utterances = np.split(batch.frames.cpu().numpy(), batch.offsets[1:-1])
+        for total, own in zip(sums, (map(part, utterances) for part in parts), strict=True):
+            moments = [np.r_[x.sum(0, np.float64), np.einsum("td,td->d", x, x, dtype=np.float64), len(x)] for x in own]
+            total += np.einsum("mu,ud->md", batch.membership(hmm.models), np.stack(moments))
+    mean, square = torch.from_numpy(sums[..., :-1] / np.maximum(sums[..., -1:], 1)).chunk(2, dim=2)
+    return mean, (square - mean**2).clamp(min=_LEAST_VARIANCE)
+
+
 @torch.no_grad()
 def flat_start(hmm: HMM, batches: Iterable[Batch], variance_floor: float = 0.01) -> None:
     """Give every state its model's global mean and variance, and floor variances at a share of that variance."""
-    sums = np.zeros((hmm.models, 2 * hmm.means.shape[3] + 1))
-    for batch in batches:
-        own = np.split(batch.frames.cpu().numpy(), batch.offsets[1:-1])
-        moments = [np.r_[x.sum(0, np.float64), np.einsum("td,td->d", x, x, dtype=np.float64), len(x)] for x in own]
-        sums += np.einsum("mu,ud->md", batch.membership(hmm.models), np.stack(moments))
-    mean, square = torch.from_numpy(sums[:, :-1] / np.maximum(sums[:, -1:], 1)).chunk(2, dim=1)
-    variance = (square - mean**2).clamp(min=_LEAST_VARIANCE)
+    (mean,), (variance,) = _gaussians(hmm, batches, np.asarray)
     hmm.means.copy_(mean[:, None, None])
     hmm.log_variances.copy_(variance.log()[:, None, None])
     hmm.variance_floor.copy_(variance_floor * variance)
+
+
+@torch.no_grad()
+def start_from_edges(hmm: HMM, batches: Iterable[Batch]) -> None:
+    """After a flat start, give silence the look of the utterances' two ends, and speech that of their middles.
+
+    Otherwise the first pass spreads the phones evenly, and in a recording with long silences they never leave them.
+    """
+
+    def ends(x: np.ndarray) -> np.ndarray:
+        return np.concatenate([x[: (count := len(x) // _EDGE + 1)], x[-count:]])
+
+    means, variances = _gaussians(hmm, batches, ends, lambda x: x[len(x) // 3 : 2 * len(x) // 3 + 1])
+    speech = torch.zeros(hmm.means.shape[:2], dtype=torch.long)
+    speech.scatter_(1, hmm.density.cpu(), torch.from_numpy(hmm.topology.is_speech).long().expand(hmm.models, -1))
+    own = speech, torch.arange(hmm.models)[:, None]
+    hmm.means.copy_(means[own][:, :, None])
+    hmm.log_variances.copy_(variances.maximum(hmm.variance_floor.cpu().double())[own].log()[:, :, None])
 
 
 @torch.no_grad()

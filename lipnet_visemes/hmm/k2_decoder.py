@@ -24,7 +24,7 @@ _BYTES_AN_ARC = 500  # k2 holds some tens of frames of an utterance's arcs befor
 
 
 def to_fsa(graph: Graph, log_transitions: Tensor, density: Tensor, weights: Weights = Weights()) -> k2.Fsa:  # noqa: B008
-    """The `arc_tables` as an arc-sorted FsaVec. `aux_labels` are the words, and `arc` is each arc's number in the graph."""
+    """The `arc_tables` as an arc-sorted FsaVec. `aux_labels` are the words, and `arc` numbers the graph's arcs."""
     acceptors = []
     for table, scores in arc_tables(graph, log_transitions, density, weights):
         rows = torch.from_numpy(table)

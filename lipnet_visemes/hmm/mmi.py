@@ -45,7 +45,7 @@ def accumulate(hmm: HMM, batch: Batch, rivals: Graph, scale: float, boost: float
 def update(hmm: HMM, moments: Tensor, smoothing: float) -> None:
     """Extended Baum-Welch: each Gaussian weighs the evidence against D frames of its own.
 
-    D is `smoothing` plus twice the count against it, and is doubled until half of it would keep every variance positive.
+    D is `smoothing` plus twice the count against it, and is doubled until half of it keeps every variance positive.
     """
     means, variances = hmm.means[0].double(), hmm.log_variances[0].double().exp()
     own = torch.cat([means, variances + means.square(), torch.ones_like(means[..., :1])], 2)

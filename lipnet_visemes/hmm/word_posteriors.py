@@ -49,7 +49,7 @@ def word_starts(
 
 
 def near(starts: np.ndarray, frames: Sequence[int]) -> np.ndarray:
-    """(temperatures, len(frames), words): each word's chance of starting nearer to one of these frames than to the others."""
+    """(temperatures, len(frames), words): each word's chance of starting nearest to each of these frames."""
     if not len(frames):
         return starts[:, :0]
     edges = (np.array(frames[:-1], int) + frames[1:]) // 2 + 1 if len(frames) > 1 else []

@@ -104,7 +104,7 @@ def _scrambled(x: np.ndarray) -> np.ndarray:
 
 
 def _merge(near: np.ndarray, far: np.ndarray, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the nodes so that those with the same paths towards the `far` ends share a number, and say which arcs stay.
+    """Number the nodes so that those with the same paths towards the `far` ends share one, and say which arcs stay.
 
     Classes are split until they are stable, by a 64-bit hash of each node's arcs.
     """

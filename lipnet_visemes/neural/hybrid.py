@@ -1,49 +1,76 @@
 """A network that gives the emissions of an HMM's tied states."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lipnet_visemes.hmm.batch import Batch
+from lipnet_visemes.hmm.triphones import Triphones
 from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
-from lipnet_visemes.language.topology import Topology
 from lipnet_visemes.neural.network import FrameScorer, NetworkRecipe
+
+_INNER = "triphones."
 
 
 class Hybrid(FrameScorer):
-    """Its scores are log-posteriors less log-priors, which makes them scaled likelihoods."""
+    """Its scores are log-posteriors less log-priors, plus `fusion` times the scores of the triphones that taught it.
 
-    transitions: Tensor
+    A frame that it reads is the front end's `statics`, and then the triphones' own, which are adapted to the speaker.
+    The network sees the first `shape[0]` of those values.
+    """
+
     log_priors: Tensor
 
     def __init__(
-        self, recipe: NetworkRecipe, shape: tuple[int, ...], topology: Topology, density: Tensor, transitions: Tensor
+        self, recipe: NetworkRecipe, shape: tuple[int, ...], triphones: Triphones, statics: int, fusion: float
     ) -> None:
-        super().__init__(recipe, shape, int(density.max()) + 1)
-        self.topology = topology
-        self.register_buffer("density", density.cpu().clone())
-        self.register_buffer("transitions", transitions.detach().cpu().clone())
+        super().__init__(recipe, shape, triphones.means.shape[1])
+        self.triphones, self.topology = triphones.cpu().requires_grad_(False), triphones.topology
+        self.statics, self.fusion = statics, fusion
+        self.register_buffer("density", self.triphones.density.clone(), persistent=False)
         self.register_buffer("log_priors", torch.zeros(self.outputs))
 
     def compiler(self, lexicon: Lexicon) -> Compiler:
-        return Compiler(self.topology, lexicon)
+        return self.triphones.compiler(lexicon)
 
     def log_transitions(self) -> Tensor:
-        return self.transitions
+        return self.triphones.log_transitions()
+
+    def ready(
+        self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
+    ) -> list[np.ndarray]:
+        adapted = self.triphones.ready(features, speakers, grammar)
+        return [np.hstack([x[:, : self.statics], own]) for x, own in zip(features, adapted, strict=True)]
 
     def scores(self, batch: Batch) -> Tensor:
-        return super().scores(batch) - self.log_priors
+        scores = super().scores(batch) - self.log_priors
+        if self.fusion:
+            scores += self.fusion * self.triphones.scores(
+                replace(batch, frames=batch.frames[:, self.statics :].contiguous())
+            )
+        return scores
+
+    def sizes(self) -> dict[str, int]:
+        return {"parameters": sum(map(torch.numel, self.layers.parameters())) + self.triphones.sizes()["parameters"]}
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        about = {"hybrid": {"recipe": self.recipe.about(), "shape": self.shape}, "topology": self.topology.about()}
-        return about, self.state_dict() | {"contexts": torch.as_tensor(self.topology.contexts)}
+        about, inner = self.triphones.stored()
+        own = {"recipe": self.recipe.about(), "shape": self.shape, "statics": self.statics, "fusion": self.fusion}
+        return about | {"hybrid": own}, self.state_dict() | {_INNER + name: x for name, x in inner.items()}
 
     @classmethod
     def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Hybrid":
-        own, topology = about["hybrid"], Topology(about["topology"], state.pop("contexts").numpy())
-        recipe = NetworkRecipe.from_about(own["recipe"])
-        model = cls(recipe, tuple(own["shape"]), topology, state["density"], state["transitions"])
-        model.load_state_dict(state)
+        own, inner = (
+            about["hybrid"],
+            {name.removeprefix(_INNER): x for name, x in state.items() if name.startswith(_INNER)},
+        )
+        recipe, triphones = NetworkRecipe.from_about(own["recipe"]), Triphones.restored(about, inner)
+        model = cls(recipe, tuple(own["shape"]), triphones, own["statics"], own["fusion"])
+        model.load_state_dict({name: state[name] for name in model.state_dict()})
         return model.eval()

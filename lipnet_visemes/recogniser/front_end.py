@@ -55,7 +55,7 @@ class FrontEnd:
         device: torch.device = devices.CPU,
         encoder: Encoder | None = None,
     ) -> tuple["FrontEnd", list[np.ndarray]]:
-        """Fit all that needs no labels to recordings of one form. Returns the front end and those recordings' frames."""
+        """Fit all that needs no labels to recordings of one form. Returns the front end and their frames."""
         encoder = encoder or fit_encoder(settings, recordings, cache, device)
         own = speakers_encoders(encoder, recordings, speakers, cache) if settings.aams == "speaker" else {}
         front_end = cls(encoder, recordings[0].form, usual_rate(recordings), {}, own)
@@ -74,7 +74,7 @@ class FrontEnd:
     def objection(self, recording: Recording) -> InputError | None:
         if self.fixed_rate and abs(recording.frame_rate / self.source_rate - 1) > 0.01:
             return InputError(
-                f"it has {recording.frame_rate:g} frames a second, and the models were imported for {self.source_rate:g}"
+                f"it has {recording.frame_rate:g} frames a second, but the import was for {self.source_rate:g}"
             )
         return recording.unlike(self.form)
 

@@ -41,6 +41,10 @@ class Recording:
     treatment: str = ""  # a digest of how a video was tracked and cut
 
     @property
+    def seconds(self) -> float:
+        return self.frames / self.frame_rate
+
+    @property
     def faceless(self) -> int:
         return 0 if self.track is None else int((~self.track.found).sum())
 

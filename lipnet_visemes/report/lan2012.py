@@ -40,7 +40,9 @@ def _projections(frames: Arrays, titles: dict[str, str], visemes: list[str]) -> 
     for ax, key in zip(axes, shown, strict=True):
         points, stress = sammon(frames[key])
         styles = zip((~frames["second"], frames["second"]), ("tab:red", "tab:green"), "o^", strict=True)
-        marks = [ax.scatter(*points[own].T, s=9, c=colour, marker=marker) for own, colour, marker in styles]
+        marks = [
+            ax.scatter(points[own, 0], points[own, 1], s=9, c=colour, marker=marker) for own, colour, marker in styles
+        ]
         ax.set(title=f"{titles[key]} (stress {stress:.2f})", xticks=[], yticks=[])
     axes[0].legend(marks, [f"/{name}/" for name in visemes], frameon=False)
     return figure

@@ -50,7 +50,7 @@ def area_under_roc(confidences: np.ndarray, right: np.ndarray) -> float:
 
 
 def reliability(confidences: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """(3, bins): the number of words, their mean confidence and the share that is right, in the equal bins that have any."""
+    """(3, bins): the count, the mean confidence and the share that is right, in the equal bins that have words."""
     place = np.minimum(confidences * BINS, BINS - 1).astype(int)
     counts, *sums = (np.bincount(place, own, BINS) for own in (None, confidences, right))
     return np.array([counts, *(own / np.maximum(counts, 1) for own in sums)])[:, counts > 0]

@@ -90,7 +90,7 @@ class P2VEvaluation(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
         data = pl_module.data
-        ngrams, best = data.language.ngrams(data.sentences(data.final)), dict[int, tuple[Any, ...]]()
+        ngrams, best = data.language.ngrams(data.text(data.final)), dict[int, tuple[Any, ...]]()
         for mixtures in pl_module.stages():
             for n in range(len(pl_module.maps)):
                 tuned = word_trials(pl_module, folds := held_out(pl_module, n), self.grid).best()

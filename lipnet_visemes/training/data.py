@@ -50,6 +50,7 @@ class TrainingData:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
         self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
         self.statics = statics or examples[0].features.shape[-1]
+        self.usual_seconds = float(np.median([len(example.features) for example in examples])) / frame_rate
         self.video_step = max(round(frame_rate / _VIDEO_RATE), 1)
         """How many frames last as long as one of ordinary video."""
         self.graphs = language.compiler.transcripts([example.words for example in examples])
@@ -57,6 +58,10 @@ class TrainingData:
 
     def sentences(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
         return [self.examples[n].words for n in positions]
+
+    def text(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
+        """The sentences for a language model, in which the copies of an utterance count once."""
+        return list({self.examples[n].id: self.examples[n].words for n in positions}.values())
 
     def speakers(self, positions: Sequence[int]) -> list[str]:
         return [self.examples[n].speaker for n in positions]

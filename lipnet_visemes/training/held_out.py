@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +88,7 @@ def held_out(module: Training, map_number: int) -> list[HeldOut]:
     for train, unseen in data.folds:
         model, own = module.model(map_number, train), module.own(unseen)
         compiler = language.compiler if model.topology is language.topology else model.compiler(language.lexicon)
-        grammar = compiler.grammar(language.ngrams(data.sentences(train)))
+        grammar = compiler.grammar(language.ngrams(data.text(train)))
         ready = model.ready(data.features(unseen), data.speakers(unseen), lambda: grammar)  # noqa: B023
         frames = dict(zip(unseen, ready, strict=True))
         found.append(HeldOut(model, compiler, grammar, Fold(train, own), [frames[n] for n in own]))
@@ -125,7 +125,7 @@ def phoneme_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weight
     """
     data, language = module.data, module.data.language
     number = {phone: n for n, phone in enumerate(language.phones)}
-    pronounced = [pronounce(example.words, language.lexicon) for example in data.examples]
+    pronounced = cache(partial(pronounce, lexicon=language.lexicon))
     loop = cache(lambda topology: Compiler(topology, {phone: [(phone,)] for phone in language.phones}))
 
     def transcripts(own: HeldOut) -> list[Graph]:
@@ -137,7 +137,7 @@ def phoneme_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weight
         return align_phones(own.model, own.frames, transcripts(own), number)
 
     def recognised(own: HeldOut) -> Ragged:
-        bigram = estimate_ngrams([pronounced[n] for n in own.fold.train], language.phones)
+        bigram = estimate_ngrams(list(map(pronounced, data.text(own.fold.train))), language.phones)
         return decode_words(own.model, own.frames, loop(own.model.topology).grammar(bigram), grid)
 
     def collapsed(own: HeldOut) -> Ragged:

@@ -1,6 +1,6 @@
 """Train a hybrid: on the alignments of triphones, and then with lattice-free MMI."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -27,6 +27,12 @@ from lipnet_visemes.visemes.maps import VisemeMap
 class HybridRecipe(NetworkRecipe):
     name: str = "hybrid"
     triphones: TriphoneRecipe = field(default_factory=TriphoneRecipe)
+    fusion: float = 0.3  # the weight of the triphones' own scores beside the network's
+    adapted: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("model.fusion", self.fusion, 0, 100)
 
     @property
     def states(self) -> int:
@@ -35,6 +41,8 @@ class HybridRecipe(NetworkRecipe):
 
 class HybridTraining(NetworkTraining):
     """The last `mmi` share of the epochs add MMI to the alignments' cross-entropy, which then counts for less."""
+
+    recipe: HybridRecipe
 
     def __init__(
         self,
@@ -49,7 +57,6 @@ class HybridTraining(NetworkTraining):
         acoustic_scale: float = 0.3,
         mmi_weight: float = 5.0,
         boost: float = 0.0,
-        mixup: float = 0.0,
     ) -> None:
         if not isinstance(recipe, HybridRecipe):
             raise InputError(f"training=hybrid trains model=hybrid, and not {recipe.name}")
@@ -57,18 +64,12 @@ class HybridTraining(NetworkTraining):
         check_number("training.acoustic_scale", acoustic_scale, 1e-3, 10)
         check_number("training.mmi_weight", mmi_weight, 0, 1e3)
         check_number("training.boost", boost, 0, 10)
-        check_number("training.mixup", mixup, 0, 10)
         super().__init__(data, maps, recipe, epochs, batch_size, learning_rate, weight_decay)
-        self.mmi, self.acoustic_scale, self.mmi_weight, self.boost, self.mixup = (
-            mmi,
-            acoustic_scale,
-            mmi_weight,
-            boost,
-            mixup,
-        )
+        self.mmi, self.acoustic_scale, self.mmi_weight, self.boost = mmi, acoustic_scale, mmi_weight, boost
         self._teachers = [TriphoneTraining(data, maps, recipe.triphones)]  # in a list, so as not to be a submodule
         self._targets = np.zeros((len(self.slots), self.offsets[-1]), np.int32)
         self._transcripts: list[dict[int, Graph]] = []
+        self._inputs: list[dict[int, np.ndarray]] = []
         self._rivals: list[Graph] = []
         self.networks = nn.ModuleList()
 
@@ -81,7 +82,7 @@ class HybridTraining(NetworkTraining):
         for targets, (map_number, train) in zip(self._targets, self.slots, strict=True):
             teacher = self._teachers[0].model(map_number, train)
             compiler, density = teacher.compiler(language.lexicon), teacher.density[0].cpu().numpy()
-            self._rivals.append(compiler.grammar(replace(language.bigram(data.sentences(train)), backoffs={})))
+            self._rivals.append(compiler.grammar(replace(language.bigram(data.text(train)), backoffs={})))
             graphs = compiler.transcripts(data.sentences(train))
             self._transcripts.append(dict(zip(train, graphs, strict=True)))
             frames = teacher.ready(data.features(train), data.speakers(train), lambda: self._rivals[-1])
@@ -89,20 +90,26 @@ class HybridTraining(NetworkTraining):
             for n, (path,) in zip(train, force_align(teacher, frames, graphs), strict=True):
                 targets[self.offsets[n] : self.offsets[n + 1]] = aligned = density[path.graph.label[path.arcs]]
                 counts += np.bincount(aligned, minlength=len(counts))
-            network = Hybrid(self.recipe, (data.statics,), teacher.topology, teacher.density, teacher.log_transitions())
+            width = data.statics + teacher.means.shape[3] * self.recipe.adapted
+            network = Hybrid(self.recipe, (width,), teacher, data.statics, self.recipe.fusion)
+            inputs = (
+                np.hstack([x[:, : data.statics], own])[:, :width]
+                for x, own in zip(data.features(train), frames, strict=True)
+            )
+            self._inputs.append(dict(zip(train, inputs, strict=True)))
             network.log_priors.copy_(torch.from_numpy(np.log(counts / counts.sum())))
             self.networks.append(network)
 
+    def clips(self, device: torch.device) -> list[Mapping[int, Tensor]]:
+        return [{n: torch.from_numpy(x).to(device) for n, x in own.items()} for own in self._inputs]
+
     def objective(self, slot: int, positions: list[int]) -> tuple[Tensor, Tensor]:
         network = self.networks[slot]
-        clips, lengths, places = self.shown(positions, network.shape[-1])
+        clips, lengths, places = self.shown(slot, positions)
         real, targets = np.arange(places.shape[1]) < lengths[:, None], self._targets[slot, places].astype(int)
         discriminating = self.current_epoch >= (1 - self.mmi) * (self.trainer.max_epochs or 0)
-        share = 0.0 if discriminating or not self.mixup else min(own := self.rng.beta(self.mixup, self.mixup), 1 - own)
-        found = network(clips.lerp(clips.roll(1, 0), share) if share else clips, lengths)
-        both = devices.upload(np.stack([targets[real], np.roll(targets, 1, 0)[real]], 1), self.device)
-        own, other = found[0].gather(1, both).sum(0)
-        total = (1 - share) * own + share * other
+        found = network(clips, lengths)
+        total = found[0].gather(1, devices.upload(targets[real, None], self.device)).sum()
         if discriminating:
             batch = Batch(clips, np.cumsum([0, *lengths]), stack([self._transcripts[slot][n] for n in positions]))
             scores = self.acoustic_scale * (found - network.log_priors)

@@ -159,7 +159,7 @@ class Ladder:
 
     def _mmi_passes(self) -> Iterator[Pass]:
         recipe, language = self.recipe, self.data.language
-        pairs = replace(language.bigram(self.data.sentences(self.train)), backoffs={})
+        pairs = replace(language.bigram(self.data.text(self.train)), backoffs={})
         rivals = self.hmm.compiler(language.lexicon).grammar(pairs)
         for _ in range(recipe.mmi):
             found = [mmi.accumulate(self.hmm, b, rivals, recipe.acoustic_scale, recipe.boost) for b in self._batches()]

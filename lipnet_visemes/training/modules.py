@@ -20,6 +20,8 @@ from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
+_SHORT = 1.5  # seconds, which leave no room for long silences
+
 
 class HmmTraining(Training):
     """Flat-starts every model of every map on one model axis, and mixes up by the recipe.
@@ -41,9 +43,10 @@ class HmmTraining(Training):
         self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
         self._earlier: list[tuple[int, dict[str, torch.Tensor]]] = []
-        estimation.flat_start(
-            self.hmm, (data.batch(own, self.members) for own in data.runs(devices.CPU)), recipe.variance_floor
-        )
+        runs = data.runs(devices.CPU)
+        estimation.flat_start(self.hmm, (data.batch(own, self.members) for own in runs), recipe.variance_floor)
+        if recipe.start == "edges" or (recipe.start == "auto" and data.usual_seconds > _SHORT):
+            estimation.start_from_edges(self.hmm, (data.batch(own, self.members) for own in runs))
         estimation.mix_up(self.hmm, self._mixtures)
         estimation.allow_pauses(self.hmm, len(recipe.mixtures) == 1)
 

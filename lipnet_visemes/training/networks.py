@@ -1,6 +1,6 @@
 """Train networks, as LightningModules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -52,11 +52,17 @@ class NetworkTraining(Training):
         self.recipe, self.batch_size = replace(recipe, stride=recipe.stride or data.video_step), batch_size
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.offsets = np.cumsum([0, *(len(example.features) for example in data.examples)])
-        self._clips: list[Tensor] = []
+        self._clips: list[Mapping[int, Tensor]] = []
 
     def objective(self, slot: int, positions: list[int]) -> tuple[Tensor, Tensor]:
         """What one network is to raise on some examples, and the number of frames that it is a sum over."""
         raise NotImplementedError
+
+    def clips(self, device: torch.device) -> list[Mapping[int, Tensor]]:
+        """For each network, what it reads of each example."""
+        return [{n: torch.from_numpy(own.features).to(device) for n, own in enumerate(self.data.examples)}] * len(
+            self.slots
+        )
 
     def usual_precision(self, device: torch.device) -> str:
         on_cpu = self.recipe.name != "lipnet" and torch.cpu._is_avx512_bf16_supported()
@@ -64,7 +70,8 @@ class NetworkTraining(Training):
 
     def configure_optimizers(self) -> Any:
         fused = self.trainer.precision != "16-mixed"  # it would clip scaled gradients
-        optimiser = torch.optim.AdamW(self.parameters(), weight_decay=self.weight_decay, fused=fused)
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.AdamW(learned, weight_decay=self.weight_decay, fused=fused)
         steps = int(self.trainer.estimated_stepping_batches) + 20  # the cycle's warm-up needs two steps of its own
         cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, steps, pct_start=_WARM_UP)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
@@ -81,19 +88,20 @@ class NetworkTraining(Training):
     def on_train_start(self) -> None:
         self.rng = np.random.default_rng([torch.initial_seed(), processes.rank()])
         home = self.device if devices.holds(self.device, self.data.bytes) else devices.CPU
-        self._clips = [torch.from_numpy(example.features).to(home) for example in self.data.examples]
+        self._clips = self.clips(home)
 
     def on_train_epoch_start(self) -> None:
         self._sums = torch.zeros(2, len(self.networks), dtype=torch.float64, device=self.device)
 
-    def shown(self, positions: list[int], width: int) -> Shown:
+    def shown(self, slot: int, positions: list[int]) -> Shown:
         """A frame that falls between two is a blend of them."""
-        augmentation, home = self.recipe.augmentation, self._clips[0].device
-        times = [augmentation.frames(len(self._clips[n]), self.rng) for n in positions]
+        augmentation, chosen = self.recipe.augmentation, [self._clips[slot][n] for n in positions]
+        home = chosen[0].device
+        times = [augmentation.frames(len(clip), self.rng) for clip in chosen]
         lengths, sizes = np.array([len(own) for own in times]), np.diff(self.offsets)[positions]
         padded = np.stack([np.resize(own, lengths.max()) for own in times])
         frames, rows = (
-            torch.cat([self._clips[n][..., :width] for n in positions]),
+            torch.cat(chosen),
             padded + (sizes.cumsum() - sizes)[:, None],
         )
         clips = frames[devices.upload(rows.astype(int), home)].to(self.device).float()
@@ -109,11 +117,13 @@ class NetworkTraining(Training):
         own, losses = self.own(positions), []
         for slot, (network, members) in enumerate(zip(self.networks, self.members, strict=True)):
             if not (mine := [n for n in own if members[n]]):
-                losses += [0 * parameter.sum() for parameter in network.parameters()]  # DDP waits for every gradient
+                losses += [
+                    0 * parameter.sum() for parameter in network.layers.parameters()
+                ]  # DDP waits for every gradient
                 continue
             total, counted = self.objective(slot, mine)
             self._sums[:, slot] += torch.stack([total.detach(), counted])
-            frames = sum(len(self._clips[n]) for n in positions if members[n])
+            frames = sum(len(self._clips[slot][n]) for n in positions if members[n])
             losses.append(-total * processes.count() / frames)  # DDP takes the mean over the processes
         return torch.stack(losses).sum()
 
@@ -156,7 +166,7 @@ class CtcTraining(NetworkTraining):
 
     def objective(self, slot: int, positions: list[int]) -> tuple[Tensor, Tensor]:
         network, graphs = self.networks[slot], self._graphs[self.slots[slot][0]]
-        clips, lengths, _ = self.shown(positions, network.shape[-1])
+        clips, lengths, _ = self.shown(slot, positions)
         found = network.log_likelihoods(clips, lengths, stack([graphs[n] for n in positions]))
         fits = found != -torch.inf
         return found.where(fits, 0).sum(), (fits * devices.upload(lengths, self.device)).sum()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
+from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Recipe:
     frames_per_gaussian: float = 20  # a state grows no further than its data allows; 0 lifts the limit
     variance_floor: float = 0.1  # as a share of the global variance
     min_examples: float = 3  # a phone seen less often keeps its values
+    start: str = "auto"  # `flat`, or with silence from the utterances' `edges`, which is `auto` unless they are short
     choose_mixtures: bool = False  # validation picks among the stages
 
     def __post_init__(self) -> None:
@@ -32,6 +33,7 @@ class Recipe:
                 check_number(f"model.{key}", value, 1, 1024, whole=True)
         if any(a > b for a, b in pairwise(self.mixtures)):
             raise InputError(f"model.mixtures must not fall, as {list(self.mixtures)} does")
+        check_choice("model.start", self.start, ("auto", "edges", "flat"))
         check_switch("model.choose_mixtures", self.choose_mixtures)
         check_number("model.states", self.states, 1, 20, whole=True)
         check_number("model.frames_per_gaussian", self.frames_per_gaussian, 0, 1e9)
@@ -74,7 +76,12 @@ class TriphoneRecipe(Recipe):
         if self.choose_mixtures:
             raise InputError("model.choose_mixtures is for monophones")
         self.monophones = Recipe(
-            "monophone", self.states, self.monophone_mixtures, self.monophone_passes, min_examples=self.min_examples
+            "monophone",
+            self.states,
+            self.monophone_mixtures,
+            self.monophone_passes,
+            min_examples=self.min_examples,
+            start=self.start,
         )
         whole = {"rounds": 1, "leaves": 0, "lda": 0, "mmi": 0}
         for key, low in whole.items():

@@ -88,7 +88,7 @@ class Aam:
         return _textures(frames, shapes, self.weights)
 
     def error(self, frames: Pictures, shapes: np.ndarray) -> np.ndarray:
-        """For each frame, the root mean square of what the appearance model cannot reconstruct, in the frames' units."""
+        """For each frame, the root mean square of what the model cannot reconstruct, in the frames' units."""
         centred = self.textures(frames, shapes).cpu().numpy() - self.appearance.mean
         parameters = centred @ self.appearance.modes.T
         left = np.einsum("nd,nd->n", centred, centred) - np.einsum("nk,nk->n", parameters, parameters)

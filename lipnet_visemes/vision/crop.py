@@ -7,7 +7,7 @@ import numpy as np
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Mouth
-from lipnet_visemes.formats.frames import Frame
+from lipnet_visemes.formats.frames import Cutting, Frame, in_colour
 from lipnet_visemes.vision.tracks import Track
 from lipnet_visemes.vision.windows import Window, as_complex, as_points
 
@@ -32,7 +32,7 @@ class Steadier:
         self._centres: deque[complex] = deque(maxlen=2 * half + 1)
         self._axes: deque[complex] = deque(maxlen=2 * half + 1)
         self._waiting: deque[tuple[Frame, np.ndarray]] = deque()
-        self._done: list[tuple[np.ndarray, np.ndarray, complex, complex]] = []
+        self._done: list[tuple[Cutting, np.ndarray, complex, complex]] = []
 
     def _step(self, centre: complex, axis: complex) -> None:
         for _ in range(1 if self._centres else self.half + 1):
@@ -41,13 +41,14 @@ class Steadier:
         if (span := len(self._centres)) > 2 * self.half:
             centre, across = sum(self._centres) / span, self._reach * sum(self._axes) / span
             frame, lips = self._waiting.popleft()
-            self._done.append((Window.along(centre, across).colour(frame, SIZE), lips, centre, across))
+            self._done.append((Window.along(centre, across).of(frame, SIZE), lips, centre, across))
 
     def _piece(self) -> Mouth:
-        (pictures, lips, centres, across), self._done = map(np.array, zip(*self._done, strict=True)), []
+        (cuttings, *rest), self._done = zip(*self._done, strict=True), []
+        lips, centres, across = map(np.array, rest)
         scale = SIZE[0] / np.where(across == 0, 1, across)
         landmarks = (as_complex(lips) - centres[:, None]) * scale[:, None] + complex(SIZE[0] - 1, SIZE[1] - 1) / 2
-        return Mouth(pictures, 0, as_points(landmarks).astype(np.float32))
+        return Mouth(in_colour(cuttings), 0, as_points(landmarks).astype(np.float32))
 
     def add(self, frame: Frame, lips: np.ndarray, eyes: np.ndarray) -> list[Mouth]:
         """Returns a piece of the clip whenever one is ready. Pieces state no frame rate."""

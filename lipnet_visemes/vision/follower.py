@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numba import njit
 
 from lipnet_visemes.store.files import Arrays, nest, unnest
 from lipnet_visemes.vision.aam import Aam
@@ -18,12 +19,12 @@ from lipnet_visemes.vision.windows import Window, as_complex, as_points
 SIDE = 128  # of the patch, in which the face is upright and of one size
 _EYES = np.array([31.5 + 30j, 95.5 + 30j])
 _CENTRE = (SIDE - 1) * (0.5 + 0.5j)
-_FACE = np.s_[32:112, 32:96]  # whose brightness and contrast are made the same in every patch
+_TOP, _BOTTOM, _LEFT, _RIGHT, _BLANK = 32, 112, 32, 96, 20
 _SHAPE_MODES, _APPEARANCE_MODES, _WIDTHS = 10, 20, (44, 24)
 _POSES, _POSE_ERROR = 5, (0.03, 1.5)  # each labelled frame is cut so often, this wrongly: as a share, and in pixels
 _BLUR, _STEPS = 2.0, (6, 4)
 _STARTS = 6
-_SLACK, _LIMITS = 2.0, (0.22, 0.42)
+_SLACK, _LIMITS = 2.2, (0.26, 0.36)
 
 
 class Labelled(NamedTuple):
@@ -48,12 +49,26 @@ def _poses(anchors: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return factors, z.sum(1) / len(usual) - factors * usual.mean()
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _normalise(patches: np.ndarray) -> None:
+    """Give the middle of each face the same brightness and contrast. A blank patch is left far from any face."""
+    for patch in patches:
+        total = squares = np.float32(0)
+        for row in patch[_TOP:_BOTTOM]:
+            for x in range(_LEFT, _RIGHT):
+                total, squares = total + (row[x] - 128), squares + (row[x] - 128) ** 2
+        count = (_BOTTOM - _TOP) * (_RIGHT - _LEFT)
+        deviation = np.sqrt(max(squares / count - (total / count) ** 2, 0))
+        patch -= np.float32(128 + total / count - (_BLANK if deviation < 1.5 else 0))
+        patch *= np.float32(1 / (deviation + 1))
+
+
 def _patches(greys: Sequence[np.ndarray], factors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    patches = np.empty((len(greys), SIDE, SIDE), np.float32)
-    for patch, grey, factor, shift in zip(patches, greys, factors.tolist(), shifts.tolist(), strict=True):
-        cut = Window.along(factor * _CENTRE + shift, factor * SIDE).cut(grey, (SIDE, SIDE))
-        mean, deviation = (own.item() for own in cv2.meanStdDev(cut[_FACE]))
-        cv2.addWeighted(cut, 1 / (deviation + 1), cut, 0, -mean / (deviation + 1), patch, cv2.CV_32F)
+    poses = zip(greys, factors.tolist(), shifts.tolist(), strict=True)
+    patches = np.array(
+        [Window.along(a * _CENTRE + b, a * SIDE).cut(grey, (SIDE, SIDE)) for grey, a, b in poses], np.float32
+    )
+    _normalise(patches)
     return patches
 
 

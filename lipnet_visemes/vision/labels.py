@@ -73,7 +73,7 @@ def _in_folder(folder: Path) -> list[tuple[str, Frame, np.ndarray]]:
 
 
 def by_user(tracker: Tracker, path: Path, speaker: str, videos: Mapping[str, Video]) -> list[Labelled]:
-    """From a CSV of `id`, `frame` and points, or from pictures with `.pts` files in the speaker's folder or in `path`."""
+    """From a CSV of `id`, `frame` and points, or from pictures with `.pts` files in `path/speaker` or `path`."""
     found = (
         _in_folder(path / speaker if (path / speaker).is_dir() else path) if path.is_dir() else _in_csv(path, videos)
     )

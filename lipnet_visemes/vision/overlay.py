@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from lipnet_visemes.formats.frames import Frame
+from lipnet_visemes.formats.frames import Frame, in_colour
 from lipnet_visemes.vision.tracks import Track
 from lipnet_visemes.vision.windows import Window, as_complex
 
@@ -30,4 +30,10 @@ def overlaid(frames: Iterable[Frame], track: Track) -> Iterator[tuple[np.ndarray
 def close_up(frame: Frame, track: Track, number: int) -> np.ndarray:
     left, right = as_complex(track.eyes[number]).tolist()
     window = Window.along(complex(*track.lips[number].mean(0)), 1.2 * (right - left))
-    return _draw(window.colour(frame, _CLOSE_UP), window.from_image(track.lips[number], _CLOSE_UP), track, number, 1.1)
+    return _draw(
+        in_colour([window.of(frame, _CLOSE_UP)])[0],
+        window.from_image(track.lips[number], _CLOSE_UP),
+        track,
+        number,
+        1.1,
+    )

@@ -31,5 +31,6 @@ def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray | torch.Tensor,
     images = torch.as_tensor(frames).float().permute(0, 3, 1, 2)
     scale = images.new_tensor([2 / (images.shape[3] - 1), 2 / (images.shape[2] - 1)])
     points = torch.as_tensor(shapes).to(images) * scale - 1
-    places = (points.mT @ torch.from_numpy(weights).to(images).T).mT[:, None]
+    flat = points.mT.reshape(-1, points.shape[1]) @ torch.from_numpy(weights).to(images).T  # one product, not a batch
+    places = flat.view(len(points), 1, 2, -1).mT
     return functional.grid_sample(images, places, padding_mode="border", align_corners=True)[:, :, 0].mT

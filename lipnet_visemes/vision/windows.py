@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lipnet_visemes.formats.frames import Frame
+from lipnet_visemes.formats.frames import Cutting, Frame
 
 _FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -48,8 +48,8 @@ class Window(NamedTuple):
         picture = cv2.warpAffine(image, matrix, fine, None, _FLAGS, cv2.BORDER_REPLICATE)
         return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if times > 1 else picture
 
-    def colour(self, frame: Frame, size: tuple[int, int]) -> np.ndarray:
-        return frame.coloured(lambda plane, smaller: self.cut(plane, size, smaller))
+    def of(self, frame: Frame, size: tuple[int, int]) -> Cutting:
+        return frame.cut(lambda plane, smaller: self.cut(plane, size, smaller))
 
     def to_image(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         factor, shift = self._similarity(size)

@@ -23,8 +23,11 @@ from lipnet_visemes.visemes.maps import BEAR, PHONEMES
 
 def _method(setup: Setup, panel: Panel) -> jobs.Method:
     assert isinstance(setup.model, Recipe)
+    rate = next(iter(panel.front_ends.values())).frame_rate
     training = setup.model, setup.training, setup.clustering.grid, setup.evaluation.grid, setup.callbacks, setup.trainer
-    return jobs.Method(panel.language, *training, panel.folds, setup.study.maps == "nested", setup.beam, setup.seed)
+    return jobs.Method(
+        panel.language, *training, panel.folds, setup.study.maps == "nested", setup.beam, rate, setup.seed
+    )
 
 
 def _some(results: dict[str, Arrays], workers: Workers, fewest: int) -> dict[str, Arrays]:
@@ -38,8 +41,8 @@ def run(setup: Setup, writer: RunWriter) -> None:
         raise InputError(
             "the study trains and searches many HMMs at once, so needs model=monophone and decoder=viterbi"
         )
-    if setup.split.train_share != 1 or setup.model.choose_mixtures:
-        raise InputError("the study takes neither corpus.train_share nor model.choose_mixtures")
+    if setup.split.train_share != 1 or setup.model.choose_mixtures or setup.copies.count:
+        raise InputError("the study takes none of corpus.train_share, model.choose_mixtures and copies.count")
     records = Records(writer)
     if setup.validation != Validation():
         records.note("The study has folds of its own, so validation.* has no effect; see study.folds.")

@@ -41,6 +41,7 @@ class Method:
     folds: int
     nested: bool
     beam: float | None
+    frame_rate: float
     seed: int
 
     def on(self, device: int | list[int]) -> "Method":
@@ -59,7 +60,10 @@ class _Work:
         plan: Plan | None = None,
     ) -> None:
         torch.manual_seed(method.seed)
-        start, data = time.perf_counter(), TrainingData(examples, method.language, folds, [], method.beam)
+        start, data = (
+            time.perf_counter(),
+            TrainingData(examples, method.language, folds, [], method.beam, frame_rate=method.frame_rate),
+        )
         self.module: HmmTraining = method.training(data, maps, method.recipe, plan=plan)
         fit(self.module, method.callbacks, method.trainer)
         self._start, self._trained = start, time.perf_counter()

@@ -52,7 +52,7 @@ class Speech(NamedTuple):
 
 
 class Panel:
-    """A front end is fitted on all of its speaker's utterances. Hi-LDA, which uses labels, is fitted again in the jobs."""
+    """A front end is fitted on all of its speaker's utterances. Hi-LDA, which uses labels, is refitted in jobs."""
 
     def __init__(self, setup: Setup, records: Records) -> None:
         self.setup, self._lock = setup, threading.Lock()
