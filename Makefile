@@ -5,7 +5,7 @@ K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-k2 lint bench bench-vocabulary bench-study cuda
+.PHONY: run test test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -31,9 +31,13 @@ lint: .venv/installed
 bench: SCRIPT := cpu
 bench-vocabulary: SCRIPT := vocabulary
 bench-study: SCRIPT := study
-bench bench-vocabulary bench-study: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
+bench-triphone: SCRIPT := triphone
+bench bench-vocabulary bench-study bench-triphone: .venv/installed $(if $(shell command -v gmm-align-compiled),,$(KALDI)/bin/gmm-align-compiled)
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/$(SCRIPT).py $(ARGS)
+
+bench-tracking bench-commands bench-accuracy: .venv/installed
+	$(BIN)/python benchmarks/$(@:bench-%=%).py $(ARGS)
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

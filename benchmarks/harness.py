@@ -83,18 +83,19 @@ def save(name, figures):
     (HERE / f"out/{name}.json").write_text(json.dumps(figures, indent=1) + "\n")
 
 
-def workload(shared, cache):
-    """The training data and the test frames of `grid-s1-aam`, at 100 frames a second with two orders of deltas."""
+def workload(shared, cache, settings=None):
+    """The training data and the test frames of `grid-s1-aam`, by default at 100 frames a second."""
     utterances, _ = Split().assign(kaldi.read(shared / "data/grid-s1-aam"), 0)
     train, test = ([u for u in utterances if u.side == side] for side in (TRAIN, TEST))
-    opener, settings = Opener(cache), FeatureSettings(zscore="global", frame_rate=100, delta_window=2)
+    opener, settings = Opener(cache), settings or FeatureSettings(zscore="global", frame_rate=100, delta_window=2)
     front_end, frames = FrontEnd.fit(settings, opener([u.load for u in train]), ["s1"] * len(train), cache)
     test_frames = frames_of(front_end, opener([u.load for u in test]), ["s1"] * len(test), cache)
     sentences = [u.words for u in train]
     lexicon = load_lexicon({word for words in sentences for word in words}, special=BRITISH_LETTERS)
     language = Language({word: variants[:1] for word, variants in lexicon.items()}, sentences)
     examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(train, frames, strict=True)]
-    return TrainingData(examples, language, [], list(range(len(train)))), test_frames
+    sizes = frames[0].shape[1] // (settings.deltas + 1), front_end.frame_rate
+    return TrainingData(examples, language, [], list(range(len(train))), None, *sizes), test_frames
 
 
 def train(data, accelerator):

@@ -2,9 +2,11 @@ import inspect
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
 from hydra import compose, initialize_config_dir
 from hydra.utils import get_object
+from nbclient import NotebookClient
 from omegaconf import OmegaConf
 
 from lipnet_visemes.cli.config import CONF
@@ -24,6 +26,7 @@ def test_the_hmm_example_runs(capsys):
     [
         "features",
         "tracking",
+        "copies",
         "language",
         "validation",
         "study",
@@ -45,3 +48,22 @@ def test_the_config_and_the_python_api_have_the_same_defaults(key):
     assert {name: list(x) if isinstance(x, tuple) else x for name, x in defaults.items()} == {
         name: value for name, value in node.items() if not name.startswith("_")
     }
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_the_notebooks_run_and_draw(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.+)", path.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings], (
+                page.name,
+                anchor,
+            )

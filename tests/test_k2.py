@@ -9,12 +9,14 @@ import pytest
 import torch
 from builders import LEXICON, all_paths, labial, random_batch, random_hmm, table
 
+from lipnet_visemes.cli.main import main
 from lipnet_visemes.corpora import kaldi
 from lipnet_visemes.hmm.decoding import Weights, decode
 from lipnet_visemes.hmm.estimation import allow_pauses
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.hmm.paths import BestPath
 from lipnet_visemes.language.ngrams import estimate_ngrams
+from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.store.run import Run
 
 k2 = pytest.importorskip("k2", reason="needs k2: run `make test-k2`")
@@ -114,3 +116,25 @@ def test_grid_end_to_end(shared, train, tmp_path):
 def test_doctor_finds_k2():
     report = command("-m", "lipnet_visemes", "doctor")
     assert k2.__dev_version__ in report and report.rstrip().endswith("k2") and "pip install" not in report
+
+
+def test_triphones_give_the_same_words_and_confidences_with_both_decoders(toy, train, tmp_path):
+    common = (
+        *toy.overrides(),
+        "experiment=recognise",
+        "model=triphone",
+        "model.mmi=1",
+        "language.order=3",
+        "model.frames_per_leaf=10",
+    )
+    ours, theirs = (train(*common, f"decoder={name}") for name in ("viterbi", "k2"))
+    assert table(ours / "words.csv") == table(theirs / "words.csv") and len(table(ours / "words.csv")) > 30
+
+    main(["export", str(ours), "--out", str(tmp_path / "out"), "--no-features"])
+    fsa = k2.arc_sort(k2.create_fsa_vec([k2.Fsa.from_str((tmp_path / "out/k2/graph.txt").read_text(), acceptor=False)]))
+    names, own = k2.SymbolTable.from_file(str(tmp_path / "out/k2/words.txt")), Recogniser.load(ours, speaker="ann")
+    for row in table(ours / "hypotheses.csv")[:5]:
+        (x,) = own.frames([toy.folder / f"{row['id']}.npy"])
+        dense = to_dense(own.system.model.emissions(torch.tensor(x))[0].detach(), [0, len(x)], [0])
+        path = k2.shortest_path(k2.intersect_dense(fsa, dense, 1e4), True)
+        assert [names[n] for n in path.aux_labels.tolist() if n > 0] == row["text"].split()

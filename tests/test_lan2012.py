@@ -24,9 +24,11 @@ from lipnet_visemes.formats.readers import typed_words
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.hmm.word_posteriors import word_starts
 from lipnet_visemes.language.ngrams import estimate_ngrams
+from lipnet_visemes.recogniser import aligner
 from lipnet_visemes.recogniser.encoders import Encoder
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.hilda import Statics
+from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.report.lan2012 import confusion_table
 from lipnet_visemes.scoring.alignment import hits
@@ -168,7 +170,7 @@ def test_without_sound_the_lips_give_the_labels_for_unseen_speakers_and_in_the_s
 
 def test_grids_sound_is_the_ceiling_and_aligns_as_the_corpus_does(shared, train, tmp_path):
     root = shared / "data/grid"
-    run = train("corpus=grid", f"corpus.root={root}", "experiment=recognise", "features=mfcc", "model.mixtures=8")
+    run = train("corpus=grid", f"corpus.root={root}", "experiment=recognise", "features=mfcc")
     assert [
         float(row["accuracy"]) > 97
         for row in table(run / "results.csv")
@@ -278,3 +280,15 @@ def test_the_recogniser_joins_the_made_up_readers_on_their_clips(toy_run, write,
     main(["score", str(toy_run), str(write("readers.csv", "reader,clip,text\n" + "".join(lines))), "--json"])
     copy, best, computer = json.loads(capsys.readouterr().out)
     assert computer["reader"] == "computer" and computer["word"] == copy["word"] and best["word"]["accuracy"] == 100
+
+
+def test_a_long_recording_aligns_in_windows_as_it_would_whole(toy, toy_run, monkeypatch):
+    own = Recogniser.load(toy_run)
+    frames = np.concatenate(own.frames([toy.folder / f"{name}.npy" for name in toy.rows]))
+    words = [word for row in toy.rows.values() for word in row.split(",")[2].split()]
+    align = aligner.Aligner(own.system, 50, own.system.map, {})
+    monkeypatch.setattr(aligner, "_WINDOW", len(frames))
+    whole = align(frames, words)
+    for size in 60, 300:
+        monkeypatch.setattr(aligner, "_WINDOW", size)
+        assert align(frames, words) == whole and [word.text for word in whole.tiers["words"]] == words

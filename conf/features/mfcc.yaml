@@ -1,3 +1,8 @@
+# @package _global_
 # MFCCs of the sound track, or stored ones. The system is then called audio.
-kind: mfcc
-delta_window: 2
+features:
+  kind: mfcc
+  delta_window: 4
+
+language:
+  classes: true

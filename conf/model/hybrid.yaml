@@ -10,6 +10,7 @@ model:
   layers: 5
   dropout: 0.15
   fusion: 0.3 # the weight of the triphones' own scores
+  adapted: false # the network also sees the triphones' frames, after their LDA and fMLLR
   augmentation:
     _target_: lipnet_visemes.neural.augmentation.Augmentation
     jitter: 0.0

@@ -35,7 +35,7 @@ def _aligned(
     setup, language = intake.setup, intake.language(utterances)
     examples = [Example(u.id, u.speaker, u.words, x) for u, x in zip(utterances, frames, strict=True)]
     data = TrainingData(examples, language, [], list(range(len(examples))), frame_rate=rate)
-    recipe = Recipe(states=setup.model.states, mixtures=(1, 2, 4), passes=(6, 3), min_examples=1)
+    recipe = Recipe(states=setup.model.states, mixtures=(1, 2, 4), passes=(10, 3), min_examples=1)
     build = partial(BaumWelch, data, [VisemeMap.identity(language.phones)], recipe)
     places = ("devices", "num_nodes", "strategy") * (processes.count() > 1)
     options = {

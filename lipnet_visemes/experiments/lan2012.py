@@ -13,7 +13,10 @@ from lipnet_visemes.features.lda import affine
 from lipnet_visemes.recogniser.settings import SOUND
 from lipnet_visemes.store.files import Arrays, write_arrays
 from lipnet_visemes.store.run import PROJECTED, RunWriter
+from lipnet_visemes.training.modules import BaumWelch
+from lipnet_visemes.training.recipe import Recipe
 
+_CEILING = Recipe(passes=(10, 4))  # the toolkit's own recipe, since a ceiling should be high
 _CONTRASTED, _FRAMES_EACH = ("f", "uh"), 120
 
 
@@ -51,7 +54,15 @@ def run(setup: Setup, writer: RunWriter) -> None:
     del prepared
     parts.run("plain", recognise, replace(setup, features=replace(setup.features, lda=0)))
     if "mfcc" in frames:
-        parts.run("audio", recognise, replace(setup, features=SOUND, units=[None, *filter(None, setup.units)]))
+        language, units = (
+            replace(setup.language, classes=True),
+            [None, *(own for own in setup.units if own and not own.spelling)],
+        )
+        parts.run(
+            "audio",
+            recognise,
+            replace(setup, features=SOUND, units=units, model=_CEILING, training=BaumWelch, language=language),
+        )
     else:
         writer.about["notes"].append("The corpus has no sound, so there is no audio recogniser.")
     parts.finish()

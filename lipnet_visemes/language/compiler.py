@@ -119,15 +119,19 @@ class Compiler:
     def transcript_nodes(self, words: Sequence[str]) -> int:
         return int(self._nodes[self._pieces([ENTER, *words, EXIT])].sum()) + len(words) + 3
 
-    def _transcript(self, words: Sequence[str]) -> Graph:
+    def _transcript(self, words: Sequence[str], may_stop: bool = False) -> Graph:
         junctions = [START, *range(2, len(words) + 3), FINAL]
         entries = [(place, junction, 0.0) for place, junction in enumerate(junctions[:-1])]
+        entries += [(len(words) + 1, junction, 0.0) for junction in junctions[1:-2] if may_stop]
         exits = [(place, junction, 0.0) for place, junction in enumerate(junctions[1:])]
         return self._assemble([ENTER, *words, EXIT], entries, exits, len(junctions))
 
-    def transcripts(self, sentences: Sequence[Sequence[str]]) -> list[Graph]:
-        """For each sentence, the graph of exactly its words, in any of their pronunciations."""
-        graphs = list(map(self._transcript, sentences))
+    def transcripts(self, sentences: Sequence[Sequence[str]], may_stop: bool = False) -> list[Graph]:
+        """For each sentence, the graph of exactly its words, in any of their pronunciations.
+
+        If it `may_stop`, any number of its first words will do.
+        """
+        graphs = [self._transcript(words, may_stop) for words in sentences]
         if self.topology.contexts is None or not graphs:
             return graphs
         return unstack(expand(stack(graphs), self.topology).labelled(self.topology))

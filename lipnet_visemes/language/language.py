@@ -13,6 +13,7 @@ from lipnet_visemes.language.phones import vowel_list
 from lipnet_visemes.language.topology import standard_topology
 
 Sentence = Sequence[str]
+MOST_WORDS = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Language:
     ) -> None:
         words = {word for sentence in sentences for word in sentence}.union(given.words if given else [])
         self.lexicon = {word: variants for word, variants in lexicon.items() if word in words}
+        if len(self.lexicon) > MOST_WORDS:
+            raise InputError(f"the vocabulary has {len(self.lexicon):,} words, over the limit of {MOST_WORDS:,}")
         self.phones = phones_of(self.lexicon)
         self.topology = standard_topology(self.phones, states)
         self.compiler = Compiler(self.topology, self.lexicon)

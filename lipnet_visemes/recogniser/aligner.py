@@ -15,6 +15,8 @@ from lipnet_visemes.neural.network import Network
 from lipnet_visemes.recogniser.system import System, Word
 from lipnet_visemes.visemes.maps import VisemeMap
 
+_WINDOW, _OVERLAP = 2000, 4  # frames, and words
+
 
 class Tiers(NamedTuple):
     duration: float
@@ -39,20 +41,56 @@ class Aligner:
         }
         self._compiler = self.model.compiler(sayable | system.lexicon)
 
+    def _segments(
+        self, frames: np.ndarray, words: Sequence[str], start: int, may_stop: bool
+    ) -> tuple[list[Segment], list[Segment]]:
+        """The words and the phonemes of frames that begin at the frame `start`."""
+        if error := too_long(len(frames), self._compiler.transcript_nodes(words)):
+            raise error
+        ((path,),) = force_align(self.model, [frames], self._compiler.transcripts([words], may_stop))
+        if not len(path.arcs):
+            raise InputError(f"{len(frames)} frames are too few for {len(words)} words")
+        phones = [own for own in path.phones(self.model.topology) if own.name not in SILENCES]
+        spoken = path.timed_words(self._compiler.words, self.model.topology)
+        spoken, phones = ([Segment(name, a + start, b + start) for name, a, b in own] for own in (spoken, phones))
+        return spoken, phones
+
+    def _in_windows(self, frames: np.ndarray, words: Sequence[str]) -> tuple[list[Segment], list[Segment]]:
+        """The exact search grows with the square of a recording's length, so a long one goes a window at a time.
+
+        A window starts at a word that is settled, and its last part is left to the next.
+        """
+        spoken, phones, size = list[Segment](), list[Segment](), _WINDOW
+        while True:
+            first = max(len(spoken) - _OVERLAP, 0)
+            start = spoken[first].start if first else 0
+            is_last = len(frames) - start <= 2 * size
+            window = (
+                (frames[start:], words[first:])
+                if is_last
+                else (frames[start : start + size], words[first : first + size // 6])
+            )
+            found, inside = self._segments(*window, start, not is_last)
+            new = [own for own in found[len(spoken) - first :] if is_last or own.end < start + 2 * size // 3]
+            if new:  # the word before may have ended a little later in the last window
+                begins = new[0].start
+                if spoken and phones[-1].start >= begins:
+                    spoken, phones, size = spoken[:first], [own for own in phones if own.start < start], 2 * size
+                    continue
+                spoken, phones = (
+                    [*own[:-1], *(x._replace(end=min(x.end, begins)) for x in own[-1:])] for own in (spoken, phones)
+                )
+                spoken, phones = spoken + new, phones + [own for own in inside if begins <= own.start < new[-1].end]
+            if is_last:
+                return spoken, phones
+            size *= 1 if new else 2
+
     def __call__(self, frames: np.ndarray, words: Sequence[str]) -> Tiers:
         for word in (word for word in words if word in self._unsayable):
             raise InputError(f"the run has no model of {listing(self._unsayable[word])}, which {word!r} needs")
-        if error := too_long(len(frames), self._compiler.transcript_nodes(words)):
-            raise error
-        ((path,),) = force_align(self.model, [frames], [self._compiler.transcript(words)])
-        if not len(path.arcs):
-            raise InputError(f"its {len(frames)} frames are too few for its {len(words)} words")
-        phones = [own for own in path.phones(self.model.topology) if own.name not in SILENCES]
-        tiers = {
-            "words": path.timed_words(self._compiler.words, self.model.topology),
-            "phonemes": phones,
-            "visemes": [Segment(self.visemes.viseme(own.name), *own[1:]) for own in phones],
-        }
+        spoken, phones = self._in_windows(frames, words)
+        visemes = [Segment(self.visemes.viseme(own.name), *own[1:]) for own in phones]
+        tiers = {"words": spoken, "phonemes": phones, "visemes": visemes}
         timed = {key: [Word(name, self._time(a), self._time(b)) for name, a, b in own] for key, own in tiers.items()}
         return Tiers(self._time(len(frames)), timed)
 

@@ -85,4 +85,4 @@ class TrackingSettings:
             )
 
 
-SOUND = FeatureSettings("mfcc", delta_window=2)
+SOUND = FeatureSettings("mfcc", delta_window=4)

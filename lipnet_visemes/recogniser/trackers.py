@@ -1,5 +1,6 @@
 """Each speaker's tracker: learned from their training videos, saved in the run, and applied to any video."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -55,7 +56,7 @@ class Trackers:
         videos, settings = {}, self.settings
         for name, load in loads.items():
             try:
-                if isinstance(clip := load(), Video) and not clip.landmarks:
+                if isinstance(clip := load(), Video) and not clip.landmarks and os.access(clip.path, os.R_OK):
                     videos[name] = clip
             except InputError:
                 continue  # it is reported when it is opened

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from lipnet_visemes import devices
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.decoding import force_align
 from lipnet_visemes.hmm.mmi import mutual_information
@@ -28,10 +28,11 @@ class HybridRecipe(NetworkRecipe):
     name: str = "hybrid"
     triphones: TriphoneRecipe = field(default_factory=TriphoneRecipe)
     fusion: float = 0.3  # the weight of the triphones' own scores beside the network's
-    adapted: bool = False
+    adapted: bool = False  # the network also sees the triphones' frames, after their LDA and fMLLR
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_switch("model.adapted", self.adapted)
         check_number("model.fusion", self.fusion, 0, 100)
 
     @property

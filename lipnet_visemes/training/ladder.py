@@ -22,7 +22,7 @@ from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import TriphoneRecipe
 
 _FRAMES_A_RUN = 16_384  # whose scores under every density are held at once
-_SPLICES, _NARROW, _KEPT_A_STATIC = (3, 5), 8, 5
+_SPLICES, _NARROW, _KEPT_A_STATIC = (3, 5), 8, 7
 _TRANSFORM_STAGES = 3
 
 
