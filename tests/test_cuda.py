@@ -100,3 +100,13 @@ def test_ddp_over_nccl_gives_the_same_results(train):
     settings = *SMALL, "features=dct", "experiment=recognise"
     run = train(*settings, "+trainer.strategy=ddp", f"trainer.devices={torch.cuda.device_count()}")
     assert table(run / "results.csv") == table(train(*settings) / "results.csv")
+
+
+@pytest.mark.parametrize("model", ["triphone", "hybrid", "tcn"])
+def test_the_other_models_learn_on_the_gpu_and_open_on_the_cpu(toy, train, model):
+    unseen = "corpus.test_speakers=[cy]", *["training.batch_size=4"] * (model != "triphone")
+    run = train(*toy.overrides()[:2], "experiment=recognise", f"model={model}", *unseen)
+    assert word_error(run) < 35  # bee and pea look alike
+    files = [toy.folder / f"ann_{n}.npy" for n in range(5)]
+    here, there = (Recogniser.load(run, speaker="ann", device=device).transcribe(files) for device in ("cuda", "cpu"))
+    assert [[word.text for word in words] for words in here] == [[word.text for word in words] for words in there]

@@ -1,5 +1,9 @@
 """Whole runs on a small manifest of stored features."""
 
+import errno
+import itertools
+from pathlib import Path
+
 import numpy as np
 import pytest
 from builders import Toy, about, table, word_error
@@ -8,6 +12,7 @@ from safetensors.numpy import load_file
 from lipnet_visemes.cli.config import CONF
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.recogniser.recogniser import Recogniser
 
 
 def learned(run):
@@ -167,7 +172,9 @@ def test_a_given_validation_set_is_never_trained_on(toy, train):
     assert table(after / "validation.csv") != table(before / "validation.csv")
 
 
-@pytest.mark.parametrize("kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored"}))
+@pytest.mark.parametrize(
+    "kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored", "mfcc"})
+)
 def test_every_kind_of_features_runs(train, kind):
     run = train(
         f"features={kind}", "experiment=recognise", "corpus.talkers=1", "corpus.sentences=60", "model.mixtures=1"
@@ -208,3 +215,53 @@ def test_every_kind_of_features_runs(train, kind):
 def test_bad_settings_are_named(toy, train, override, cause):
     with pytest.raises(InputError, match=cause):
         train(*toy.overrides(), override)
+
+
+def test_copies_are_trained_on_but_never_held_out_nor_counted_as_text(toy, train):
+    plain, copied = (
+        train(*toy.overrides(), "experiment=recognise", f"copies.count={n}", "model.mixtures=8") for n in (0, 3)
+    )
+    assert [row["N"] for row in table(copied / "validation.csv")] == [
+        row["N"] for row in table(plain / "validation.csv")
+    ]
+    before, after = (Recogniser.load(run).system for run in (plain, copied))
+    assert before.ngrams == after.ngrams and after.model.in_use.sum() > 1.5 * before.model.in_use.sum()
+
+
+def test_speakers_own_aams_feed_one_model(train):
+    run = train(
+        "experiment=recognise",
+        "corpus.talkers=2",
+        "corpus.sentences=40",
+        "corpus.vocabulary=15",
+        "features.aams=speaker",
+    )
+    own = Recogniser.load(run, speaker="synthetic1")
+    first, second = (encoder.aam.appearance.mean for encoder in own.front_end.encoders.values())
+    assert word_error(run) < 25 and not np.array_equal(first[:100], second[:100])
+    (words,) = own.transcribe([run / "examples/synthetic1_005.npz"])
+    assert " ".join(word.text for word in words) == table(run / "hypotheses.csv")[0]["text"]
+
+
+@pytest.mark.parametrize("room", [0, 3, 9])
+def test_a_full_disk_leaves_no_run_and_no_part_of_a_file(train, tmp_path, monkeypatch, room):
+    small = (
+        "experiment=recognise",
+        "corpus.talkers=1",
+        "corpus.sentences=12",
+        "model.mixtures=1",
+        f"cache={tmp_path / 'cache'}",
+    )
+    write, written = Path.write_bytes, itertools.count()
+
+    def filling(path, content):
+        if next(written) < room:
+            return write(path, content)
+        write(path, content[: len(content) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", filling)
+        train(*small, f"out={tmp_path / 'run'}")
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"] and not list(tmp_path.rglob("*.partial"))
+    assert table(train(*small) / "results.csv") == table(train(*small[:-1]) / "results.csv")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from builders import table
+from builders import table, word_error
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.store.files import read_arrays
@@ -96,3 +96,22 @@ def test_a_sweep_runs_each_job_once(tmp_path):
     )
     assert (done.returncode, done.stdout.count("Test results")) == (0, 2), done.stderr
     assert sorted(table(run / "results.csv")[0]["seed"] for run in (tmp_path / "runs").iterdir()) == ["0", "1"]
+
+
+def test_triphones_come_out_the_same_when_processes_share_the_models(toy, train):
+    settings = (
+        *toy.overrides(),
+        CPU,
+        "model=triphone",
+        "model.mmi=1",
+        "model.rounds=1",
+        "experiment=recognise",
+        "validation.folds=2",
+    )
+    assert_same(train(*settings, "trainer.devices=2"), train(*settings), 2)
+
+
+def test_a_hybrid_with_hilda_trains_on_two_processes(toy, train):
+    small = "model.width=0.25", "training.epochs=8", "model.triphones.rounds=1", "features.lda=0.99"
+    run = train(*toy.overrides()[:2], CPU, "model=hybrid", "experiment=recognise", *small, "trainer.devices=2")
+    assert Run(run).about["processes"] == 2 and word_error(run) < 45  # bee and pea look alike

@@ -8,14 +8,14 @@ model:
   name: hybrid
   width: 1.0 # as a share of 128 channels
   layers: 5
-  dropout: 0.15
+  dropout: 0.2
   fusion: 0.3 # the weight of the triphones' own scores
   adapted: false # the network also sees the triphones' frames, after their LDA and fMLLR
   augmentation:
     _target_: lipnet_visemes.neural.augmentation.Augmentation
     jitter: 0.0
     warp: 0.1 # the deviation of each feature's gain and offset
-    mask: 0.03
+    mask: 0.05
     stretch: 0.2 # the most that the pace changes
     noise: 0.2
   triphones:
@@ -32,5 +32,5 @@ callbacks:
     scales: [1, 2, 4]
     penalties: [0, 1]
   evaluation:
-    scales: [4, 2, 8, 1]
+    scales: [8, 4, 16, 2]
     penalties: [-1, 0, 1, 2]

@@ -4,7 +4,7 @@ epochs: 60
 batch_size: 16
 learning_rate: 0.004
 weight_decay: 0.05
-mmi: 0.3 # the share of the epochs, at the end
-acoustic_scale: 0.3
+mmi: 0.5 # the share of the epochs, at the end
+acoustic_scale: 0.15
 mmi_weight: 5.0
-boost: 0.0
+boost: 0.05

@@ -54,10 +54,10 @@ class HybridTraining(NetworkTraining):
         batch_size: int = 16,
         learning_rate: float = 0.004,
         weight_decay: float = 0.05,
-        mmi: float = 0.3,
-        acoustic_scale: float = 0.3,
+        mmi: float = 0.5,
+        acoustic_scale: float = 0.15,
         mmi_weight: float = 5.0,
-        boost: float = 0.0,
+        boost: float = 0.05,
     ) -> None:
         if not isinstance(recipe, HybridRecipe):
             raise InputError(f"training=hybrid trains model=hybrid, and not {recipe.name}")

@@ -56,10 +56,10 @@ class TriphoneRecipe(Recipe):
     name: str = "triphone"
     mixtures: Sequence[int] = (1, 2, 4, 8)
     passes: Sequence[int] = (3,)
-    monophone_mixtures: Sequence[int] = (1, 2, 4, 8)
-    monophone_passes: Sequence[int] = (6, 3)
+    monophone_mixtures: Sequence[int] = (1, 2, 4, 8, 16)
+    monophone_passes: Sequence[int] = (10, 3)
     rounds: int = 2
-    leaves: int = 400  # the most tied states; 0 leaves context out
+    leaves: int = 500  # the most tied states; 0 leaves context out
     frames_per_leaf: float = 50
     lda: int = 40  # the most dimensions to keep; 0 keeps the features and their deltas
     splice: int | None = None  # steps of 40 ms on each side; by default 3, or 5 for narrow features
