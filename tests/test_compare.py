@@ -82,3 +82,29 @@ def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, 
     assert len(table(tmp_path / "merged/summary.csv")) == 12
     with pytest.raises(InputError, match="all the models must share"):
         train("experiment=compare", "compare.models=['tcn corpus.talkers=2']")
+
+
+def test_overrides_reach_the_models_that_have_them_and_a_failed_part_loses_no_other(toy, tmp_path, monkeypatch):
+    for name in toy.rows:
+        toy.rows[name] = toy.rows[name].rpartition(",")[0] + (",test\n" if "cy" in name else ",train\n")
+    own = (
+        "training.epochs=1",
+        "model.width=0.1",
+        "corpus.speakers=[ann,cy]",
+        "corpus.train_share=0.5",
+        "compare.shares=0.01",
+    )
+    monkeypatch.setattr("sys.argv", ["lipnet-visemes"])
+    command = [
+        "train",
+        *toy.overrides(),
+        "experiment=compare",
+        "compare.models=[monophone,tcn]",
+        "compare.maps=false",
+        *own,
+    ]
+    with pytest.raises(SystemExit, match="lacks what these jobs were to give: monophone-unseen-1, tcn-unseen-1"):
+        main([*command, f"out={tmp_path / 'run'}"])
+    assert [row["Speakers"] for row in table(tmp_path / "run/tables/systems.csv")] == ["unseen"] * 2
+    part = tmp_path / "run/parts/tcn-unseen"
+    assert len(table(part / "training.csv")) == 1 and about(part)["utterances"]["train"] == 10

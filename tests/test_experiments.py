@@ -20,7 +20,14 @@ def learned(run):
     return {p.name: p.read_bytes() for p in [*files, run / "validation.csv", run / "weights.csv", run / "training.csv"]}
 
 
-@pytest.mark.parametrize("options", [(), ("features.zscore=speaker", "corpus.max_per_speaker=16")])
+@pytest.mark.parametrize(
+    "options",
+    [
+        (),
+        ("features.zscore=speaker", "corpus.max_per_speaker=16"),
+        ("model=triphone", "model.rounds=1", "model.mmi=1", "validation.folds=2", "features=hilda", "copies.count=1"),
+    ],
+)
 def test_noise_in_place_of_the_test_data_changes_nothing_learned(toy, train, options):
     before = train(*toy.overrides(), *options)
     rng = np.random.default_rng(1)

@@ -266,6 +266,18 @@ def test_made_up_readers_are_scored_as_worked_by_hand(write, capsys, tmp_path):
     ]
     assert "R2 left out s1_two" in notes and "zzqx" in notes and (tmp_path / "out/readers.pdf").stat().st_size
     assert table(tmp_path / "out/readers.csv")[0]["Stage 2 word accuracy"] == "85.7143"
+    with pytest.raises(SystemExit, match="would replace"):
+        main(
+            [
+                "score",
+                str(references),
+                str(write("out/readers.csv", sheet.read_bytes())),
+                "--out",
+                str(tmp_path / "out"),
+            ]
+        )
+    with pytest.raises(SystemExit, match=r"'s2/one\.mp4' has no reference"):
+        main(["score", str(references), str(write("other.csv", "reader,clip,text\nR1,s2/one.mp4,x"))])
     with pytest.raises(SystemExit, match="line 3: the clip 'three' has no reference"):
         main(["score", str(references), str(write("bad.csv", "reader,clip,text\nR1,one,x\nR1,three,x"))])
 

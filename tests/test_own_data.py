@@ -1,6 +1,7 @@
 """Users' corpora, `check`, and the way out to HTK and Kaldi and back."""
 
 import json
+import re
 import shutil
 import unicodedata
 
@@ -16,6 +17,7 @@ from lipnet_visemes.cli.main import main
 from lipnet_visemes.corpora import avletters2, htk, manifest
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Features, Video
+from lipnet_visemes.formats.dictionary import read_dictionary
 from lipnet_visemes.formats.files import read_clip
 from lipnet_visemes.formats.htk import format_parameters, read_mlf, read_parameters
 from lipnet_visemes.formats.media import read_frames, write_video
@@ -209,7 +211,6 @@ def test_an_exported_run_comes_back_with_the_same_words(toy, train, tmp_path, ca
             "import",
             *(str(out / "htk" / name) for name in ("hmmdefs", "dict", "lm.arpa")),
             *weights,
-            "--frame-rate=50",
             "--out",
             str(tmp_path / "back"),
         ]
@@ -265,3 +266,52 @@ def test_names_that_would_clash_on_a_disk_are_kept_apart():
         "a/b": "a_b-3",
         "../x": "___x",
     }
+
+
+def test_a_file_never_gets_another_speakers_words_or_data(write, tmp_path):
+    for n, name in enumerate(["01M/feats/s1.htk", "01M/feats/s2.htk", "02M/feats/s1.htk", "02M/feats/s2.htk"]):
+        write(name, format_parameters(Features(RAMP + n, 100)))
+    entries = '"*/01M/s1.lab"\n0 1 b -1.5 ONE -9.0\n1 2 iy -2.5\n///\nuno\n.\n'
+    entries += '"*/01M/s2.lab"\ntwo\n.\n"*/02M/s1.lab"\nthree\n.\n'
+    write("words.mlf", "#!MLF!#\n" + entries)
+    assert [(u.id, *u.words) for u in htk.read(tmp_path).utterances] == [
+        ("01M_s1", "one"),
+        ("01M_s2", "two"),
+        ("02M_s1", "three"),
+    ]
+    np.save(tmp_path / "001.npy", RAMP)
+    with pytest.raises(InputError, match=r"bob/001\.npy: there is no such file"):
+        loaded(write, "a,ann,a,001.npy,,\nb,bob,a,/mnt/unplugged/bob/001.npy,,")
+
+
+def test_check_finds_overlapping_htk_segments_and_missing_sounds(write, toy, capsys, tmp_path):
+    write("h/long.htk", format_parameters(Features(RAMP, 100)))
+    write("h/words.mlf", '#!MLF!#\n"*/a.lab"\nbee\n.\n"*/b.lab"\nbee\n.\n')
+    write("h/test.scp", "b.htk=long.htk[30,99]\n")
+    assert main(["check", "corpus=htk", f"corpus.root={write('h/train.scp', 'a.htk=long.htk[25,90]')}"]) == 1
+    assert "a: it holds the same data as b" in capsys.readouterr().out
+    write(
+        "manifest.csv",
+        "id,speaker,text,path,split,sound\n" + "".join(row.strip() + ",gone.wav\n" for row in toy.rows.values()),
+    )
+    assert main(["check", "corpus=manifest", f"corpus.root={tmp_path}"]) == 1
+    assert capsys.readouterr().out.count("gone.wav: there is no such file") == 60
+
+
+def test_an_export_of_a_sample_holds_only_what_the_run_used(toy, train, tmp_path):
+    run = train(*toy.overrides(), "experiment=recognise", "corpus.max_per_speaker=12")
+    main(["export", str(run), "--out", str(tmp_path / "out"), "--speaker", "new"])
+    numbers = {
+        side: re.findall(r"_(\d+)", (tmp_path / f"out/htk/{side}.scp").read_text()) for side in ("train", "test")
+    }
+    assert len(numbers["train"] + numbers["test"]) == 36 and max(map(int, numbers["train"])) < 15 <= min(
+        map(int, numbers["test"])
+    )
+
+
+@pytest.mark.parametrize("text", ["bin 1 b ih n\nblue 1e-05 b l uw\n", "BIN [BIN LID] 1. b ih n\nBLUE [] b l uw\n"])
+def test_probabilities_and_output_symbols_are_not_phones(write, text):
+    assert read_dictionary(write("lexicon.txt", text)) == (
+        {"bin": [("b", "ih", "n")], "blue": [("b", "l", "uw")]},
+        {*"b ih n l uw".split()},
+    )

@@ -100,6 +100,10 @@ def test_grey_frames_and_a_face_that_leaves_a_second_one_are_counted_gaps(opener
     crowded, plain = opener(name)(film(tmp_path / "two.mp4", both), film(tmp_path / "one.mp4", images))
     assert np.flatnonzero(~crowded.track.found).tolist() == [0, 1, 2, *range(15, 25)]
     assert distance(crowded.track.lips[crowded.track.found], plain.track.lips[crowded.track.found]) < 1
+    if name != "face_mesh":
+        (late,) = opener(name)(film(tmp_path / "late.mp4", both[15:]))
+        assert np.flatnonzero(late.track.found).tolist() == list(range(10, 25))
+        assert distance(late.track.lips[10:], plain.track.lips[25:]) < 1
 
 
 def test_mouths_are_the_same_from_the_spool_and_from_a_second_reading(clips, images, tmp_path, monkeypatch):

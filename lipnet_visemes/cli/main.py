@@ -108,7 +108,7 @@ def _keeping(commands: Any) -> None:
     load("--out", type=Path, required=True, help="the run folder")
     load("-s", "--scale", type=float, default=1.0, help="the grammar scale, as for HVite (default: 1)")
     load("-p", "--penalty", type=float, default=0.0, help="the insertion penalty, as for HVite (default: 0)")
-    load("--frame-rate", type=float, default=100.0, help="of the features (default: 100)")
+    load("--frame-rate", type=float, help="of the features (default: 100, or an export's own)")
     load("--deltas", type=int, default=0, help="orders that HTK added as it read the files (default: 0)")
 
     _command(commands, "doctor", "report torch, CUDA, the GPUs and k2, and how to install k2", "doctor.doctor")
@@ -128,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # collecting torch's objects at exit would take half a second
+    gc.set_threshold(100_000)  # and at the usual 700, collecting while they are imported would take a second
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read

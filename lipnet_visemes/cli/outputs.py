@@ -7,11 +7,17 @@ from pathlib import Path
 from lipnet_visemes.errors import InputError, listing
 
 
-def stems(files: Sequence[Path], out: Path, suffixes: Sequence[str], force: bool) -> list[str]:
-    """What to call each file's outputs: its stem, after its folder's name if stems repeat. None may replace a file."""
+def names_of(files: Sequence[Path]) -> list[str]:
+    """Each file's stem or folder's name, after that of the folder that holds it if names repeat."""
     names = [path.resolve().name if path.is_dir() else path.stem for path in files]
-    if len({name.casefold() for name in names}) < len(names):
-        names = [f"{path.absolute().parent.name}_{name}" for path, name in zip(files, names, strict=True)]
+    if len({name.casefold() for name in names}) < len(set(files)):
+        return [f"{path.absolute().parent.name}_{name}" for path, name in zip(files, names, strict=True)]
+    return names
+
+
+def stems(files: Sequence[Path], out: Path, suffixes: Sequence[str], force: bool) -> list[str]:
+    """What to call each file's outputs. None may replace a file."""
+    names = names_of(files)
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("two of the files have the same name and folder, so their outputs could not be told apart")
     targets = [out / (name + suffix) for name in names for suffix in suffixes]

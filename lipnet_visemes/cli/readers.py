@@ -8,6 +8,7 @@ from pathlib import Path
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.formats.readers import read_sheets, typed_words
+from lipnet_visemes.formats.tables import has_header
 from lipnet_visemes.formats.transcripts import read_transcripts
 from lipnet_visemes.language.lexicon import Lexicon, load_lexicon
 from lipnet_visemes.report import readers
@@ -35,7 +36,12 @@ def _of_run(folder: Path, name: str | None) -> tuple[_Texts, _Texts, Lexicon]:
 
 def score_sheet(arguments: Namespace) -> int:
     out, folder = arguments.out, arguments.run or (arguments.reference if arguments.reference.is_dir() else None)
-    if out and not (out / "readers.pdf").exists() and any((out / name).exists() for name in readers.FILES):
+    there = [path for name in readers.FILES if out and (path := out / name).exists()]
+    if there and (
+        len(there) < len(readers.FILES)
+        or not has_header(out / "readers.csv", ["reader"])
+        or has_header(out / "readers.csv", ["text"])
+    ):
         raise InputError(f"{out}: holds files that the readers' report would replace; choose another --out")
     references, computer, lexicon = _of_run(folder, arguments.system) if folder else ({}, None, {})
     if not arguments.reference.is_dir():

@@ -6,8 +6,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from lipnet_visemes.cli.outputs import failed, stems
+from lipnet_visemes.cli.outputs import failed, names_of, stems
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.clips import Video
 from lipnet_visemes.formats.paths import locate
 from lipnet_visemes.formats.textgrid import format_textgrid
 from lipnet_visemes.formats.transcripts import matching_ids, read_transcripts, to_words
@@ -21,11 +22,11 @@ from lipnet_visemes.visemes.maps import VisemeMap, load_map
 
 
 def _landmarks(arguments: Namespace) -> list[Path]:
-    def of(video: Path) -> Path:
-        tried = [locate(arguments.landmarks, video.stem + suffix) for suffix in (".csv", ".npy", "")]
+    def of(name: str) -> Path:
+        tried = [locate(arguments.landmarks, name + suffix) for suffix in (".csv", ".npy", "")]
         return next((path for path in tried if path.exists()), tried[0])
 
-    return list(map(of, arguments.files)) if arguments.landmarks else []
+    return list(map(of, names_of(arguments.files))) if arguments.landmarks else []
 
 
 def _described(best: Sentence, *others: Sentence) -> dict[str, Any]:
@@ -80,6 +81,16 @@ def _texts(arguments: Namespace) -> list[tuple[str, ...] | InputError | None]:
     return [next((texts[ids[name]] for name in own if name in ids), missing) for own in names]
 
 
+def _has_sound(path: Path) -> bool:
+    """Whether a file starts with a sound, or holds what may be stored MFCCs."""
+    from lipnet_visemes.formats.media import read_sound
+
+    try:
+        return path.suffix.lower() in (".mfc", ".mfcc") or bool(len(read_sound(Video(path, 0, 0.2))))
+    except InputError:
+        return False
+
+
 def align(arguments: Namespace) -> int:
     names, texts, run = (
         stems(arguments.files, arguments.out, (".TextGrid", ".json"), arguments.force),
@@ -88,7 +99,11 @@ def align(arguments: Namespace) -> int:
     )
     with run.checked():
         system = arguments.system
-        if system is None and any(own["system"] == AUDIO for own in run.about["systems"]):
+        if (
+            system is None
+            and any(own["system"] == AUDIO for own in run.about["systems"])
+            and all(map(_has_sound, arguments.files))
+        ):
             print(
                 f"Aligning the sound. For the lips, give --system {name_of(run.best_system(None, arguments.speaker))}.",
                 file=sys.stderr,

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.text import read_text
 from lipnet_visemes.store.files import replacing
 from lipnet_visemes.store.run import Run
 
@@ -36,7 +37,7 @@ def export(arguments: Namespace) -> None:
 
     speaker = arguments.speaker or (None if "study" in run.about else NEW_SPEAKER)  # each utterance has its own
     recogniser = Recogniser.load(run.folder, arguments.system, speaker, arguments.cache, "viterbi", arguments.device)
-    files = system_files(recogniser.system)
+    files = system_files(recogniser.system, recogniser.front_end.frame_rate)
     if not arguments.no_features and run.about["corpus"]:
         if recogniser.front_end.settings.kind == "crop":
             raise InputError("this system reads pictures, which HTK and Kaldi do not; give --no-features")
@@ -45,7 +46,10 @@ def export(arguments: Namespace) -> None:
         except InputError as error:
             raise InputError(f"{error}. Give --root if the corpus has moved, or --no-features") from error
         files = chain(
-            files, data_files(recogniser, [u for u in utterances if arguments.speaker in (None, u.speaker)], left_out)
+            files,
+            data_files(
+                recogniser, [u for u in utterances if arguments.speaker in (None, NEW_SPEAKER, u.speaker)], left_out
+            ),
         )
     with replacing(out) as folder:
         for name, content in files:
@@ -61,5 +65,9 @@ def import_models(arguments: Namespace) -> None:
     from lipnet_visemes.hmm.paths import Weights
 
     files, weights = (arguments.mmf, arguments.dictionary, arguments.arpa), Weights(arguments.scale, arguments.penalty)
-    import_htk(arguments.out, *files, weights, arguments.frame_rate, arguments.deltas)
+    stated = arguments.mmf.with_name("frame_rate")  # as `export` leaves it
+    if (rate := arguments.frame_rate) is None:
+        text = read_text(stated).strip() if stated.is_file() else "100"
+        rate = float(text) if text.replace(".", "", 1).isdecimal() else text
+    import_htk(arguments.out, *files, weights, rate, arguments.deltas)
     print(f"Imported into {arguments.out}")

@@ -12,7 +12,9 @@ from lipnet_visemes.scoring.alignment import align
 
 
 def score(arguments: Namespace) -> int:
-    if has_header(arguments.hypothesis, COLUMNS[::2]):
+    if not has_header(arguments.hypothesis, ["id", "text"]) and any(
+        has_header(arguments.hypothesis, [own, "text"]) for own in COLUMNS[:2]
+    ):
         from lipnet_visemes.cli.readers import score_sheet
 
         return score_sheet(arguments)

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from lipnet_visemes.experiments.setup import Setup
 
 
+_OF_A_MODEL = r"\+*(model|training)\."
+_GIVEN = "compare.given."  # where such overrides wait, since the whole command's model may lack their keys
+
+
 def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
     from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split
     from lipnet_visemes.experiments.setup import Setup
@@ -67,11 +71,13 @@ def _members(entries: Any, overrides: Sequence[str]) -> dict[str, Any]:
 
     An override of the whole command applies to each model that has its key.
     """
-    shared = [
-        own
+    given = [
+        re.sub(rf"^\+*({re.escape(_GIVEN)})?", "", own)
         for own in overrides
-        if not re.match(r"[+~]*((experiment|model|sweep|out|runs_in_sweep)=|compare\.|hydra)", own)
+        if re.match(_OF_A_MODEL, own) or _GIVEN in own
     ]
+    others = rf"[+~]*((experiment|model|sweep|out|runs_in_sweep)=|compare\.|hydra)|{_OF_A_MODEL}"
+    shared, unused = [own for own in overrides if not re.match(others, own)], set(given)
     if not (entries := list(map(str, as_list(entries or [])))) or len(set(entries)) < len(entries):
         raise InputError("compare.models must name at least one model, and none twice")
     members: dict[str, Any] = {}
@@ -79,16 +85,16 @@ def _members(entries: Any, overrides: Sequence[str]) -> dict[str, Any]:
         name, *own = entry.split() or [""]
         if any(word.startswith(("corpus", "seed=", "trainer.devices", "trainer.num_nodes")) for word in own):
             raise InputError(f"compare.models: {entry!r} sets what all the models must share")
-        keys = OmegaConf.create(composed([f"model={name}"]))
-        fitting = [
-            x
-            for x in shared
-            if not x.startswith(("model.", "training.")) or OmegaConf.select(keys, x.partition("=")[0]) is not None
-        ]
-        members[entry] = composed(["experiment=recognise", f"model={name}", *fitting, *map(quoted, own)]) | {
-            "cache": None
-        }
+        common = ["experiment=recognise", f"model={name}", *shared]
+        keys = OmegaConf.create(composed(common))
+        fitting = [x for x in given if OmegaConf.select(keys, x.partition("=")[0], default=_GIVEN) != _GIVEN]
+        members[entry], unused = (
+            composed([*common, *fitting, *map(quoted, own)]) | {"cache": None},
+            unused - set(fitting),
+        )
         members[entry]["trainer"]["devices"] = None
+    if unused:
+        raise InputError(f"none of compare.models has the key of {listing(sorted(unused))}")
     return members
 
 
@@ -118,6 +124,11 @@ def _identity(values: dict[str, Any]) -> dict[str, Any]:
     return values | places | {"out": None, "cache": None}
 
 
+def _placed(member: dict[str, Any], whole: dict[str, Any]) -> DictConfig:
+    trainer = member["trainer"] | {key: value for key, value in whole["trainer"].items() if key == "devices"}
+    return OmegaConf.create(member | {"cache": whole["cache"], "trainer": trainer})
+
+
 def _lead(values: dict[str, Any], runs: Path) -> Path:
     from lipnet_visemes.report.page import write_report
     from lipnet_visemes.report.summary import print_results
@@ -126,17 +137,13 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
 
     config = OmegaConf.create(values)
     settings = digest(_identity(values))
-    setup, more = (
-        build_setup(config),
-        {key: value for key, value in values.get("compare", {}).items() if key != "models"},
-    )
+    more = {key: value for key, value in values.get("compare", {}).items() if key not in ("models", "given")}
+    first, *others = (_placed(own, values) for own in more.get("members", {"": values}).values())
+    setup = build_setup(first)
     if more:
-        places = {
-            name: own
-            | {"cache": values["cache"], "trainer": own["trainer"] | {"devices": values["trainer"]["devices"]}}
-            for name, own in more["members"].items()
-        }
-        more["members"] = {name: build_setup(OmegaConf.create(own), setup.corpus) for name, own in places.items()}
+        more["members"] = dict(
+            zip(more["members"], [setup, *(build_setup(own, setup.corpus) for own in others)], strict=True)
+        )
     out = runs / f"{setup.corpus.name}-{settings[:8]}" if config.out is None else as_path(config.out)
     with RunWriter(out, settings) as writer:
         (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
@@ -148,7 +155,8 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
     print_results(Run(out))
     if failures := writer.about.get("failures"):
         raise InputError(
-            f"{out} lacks what these jobs were to give: {listing(failures)}. The same command retries only them"
+            f"{out} lacks what these jobs were to give: {listing(failures)}."
+            + " The same command retries only them" * ("study" in writer.about)
         )
     return out
 
@@ -186,6 +194,8 @@ def main(argv: Sequence[str]) -> None:
     if "sweep=optuna" in arguments and not find_spec("optuna"):
         sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
     arguments = [quoted(argument, sweeping) for argument in arguments]
+    if "experiment=compare" in arguments:
+        arguments = [f"++{_GIVEN}{own.lstrip('+')}" if re.match(_OF_A_MODEL, own) else own for own in arguments]
     sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
     with plain_errors():
         job()

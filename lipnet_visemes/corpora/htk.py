@@ -1,7 +1,6 @@
 """HTK's own layout, as RMAV's features have it: a script file or a folder, an MLF of words, and a dictionary."""
 
 import re
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +9,8 @@ from lipnet_visemes.corpora.corpus import TEST, TRAIN, Corpus, Utterance, files_
 from lipnet_visemes.errors import InputError, as_path, complain, listing
 from lipnet_visemes.formats.clips import Clip
 from lipnet_visemes.formats.files import cut
-from lipnet_visemes.formats.htk import Entry, looks_like_parameters, read_entries, read_parameters
-from lipnet_visemes.formats.paths import folded, locate
+from lipnet_visemes.formats.htk import Entry, frame_rate_of, looks_like_parameters, read_entries, read_parameters
+from lipnet_visemes.formats.paths import folded, locate, locate_all
 from lipnet_visemes.formats.text import read_lines
 from lipnet_visemes.formats.transcripts import to_words
 
@@ -31,10 +30,11 @@ def _load(file: _File) -> Clip:
 
 def _script(path: Path) -> list[_File]:
     """A line is a path, or HTK's `name=path[first,last]`."""
-    files = []
-    for _, line in read_lines(path):
-        found = _SEGMENT.fullmatch(text := line.strip("\"'"))
-        file = locate(path.parent, found[2] if found else text, moved=True)
+    texts = [line.strip("\"'") for _, line in read_lines(path)]
+    segments, files = list(map(_SEGMENT.fullmatch, texts)), []
+    typed = [found[2] if found else text for found, text in zip(segments, texts, strict=True)]
+    places = locate_all(path.parent, typed, moved=True)
+    for found, file in zip(segments, map(places.__getitem__, typed), strict=True):
         name = Path(found[1].replace("\\", "/")) if found else file
         files.append(_File(name, file, (int(found[3]), int(found[4])) if found and found[3] else None))
     return files
@@ -56,19 +56,31 @@ def _beside(folder: Path, given: str | Path | None, key: str, *patterns: str) ->
 
 
 def _labelled(files: list[_File], entries: list[Entry], mlf: Path) -> dict[_File, Entry]:
-    """Each file's entry has its stem, and where several do, the most of its folders."""
+    """Each file's entry has its stem, no folder that only other files are in, and the most of its own folders."""
     by_stem: dict[str, list[Entry]] = {}
     for entry in entries:
         by_stem.setdefault(folded(entry.pattern.stem), []).append(entry)
-    found = {}
+    found, corpus_folders = {}, {folded(part) for file in files for part in file.name.parent.parts}
     for file in files:
-        own, folders = by_stem.get(folded(file.name.stem), []), set(map(folded, file.name.parent.parts))
-        shared = [len(folders.intersection(map(folded, entry.pattern.parent.parts))) for entry in own]
-        if len(best := [entry for entry, n in zip(own, shared, strict=True) if n == max(shared)]) > 1:
+        folders = set(map(folded, file.name.parent.parts))
+        named = [
+            (entry, set(map(folded, entry.pattern.parent.parts))) for entry in by_stem.get(folded(file.name.stem), [])
+        ]
+        own = [(entry, len(theirs & folders)) for entry, theirs in named if not (theirs & corpus_folders) - folders]
+        if len(best := [entry for entry, n in own if n == max(n for _, n in own)]) > 1:
             complain(f"{mlf}, lines {best[0].line} and {best[1].line}: both could be the words of {file.name}")
         elif best:
             found[file] = best[0]
     return found
+
+
+def _telling_folders(files: list[_File]) -> list[str]:
+    """Each file's folder, at the nearest depth at which they differ and are not just the sides of a split."""
+    for depth in range(2, max(len(file.name.parts) for file in files) + 1):
+        names = ["".join(file.name.parts[-depth : 1 - depth]) for file in files]
+        if len(set(map(folded, names)) - {TRAIN, TEST, "dev"}) > 1:
+            return names
+    return []
 
 
 def _speakers(files: list[_File], pattern: str | None) -> tuple[list[str], str]:
@@ -80,8 +92,8 @@ def _speakers(files: list[_File], pattern: str | None) -> tuple[list[str], str]:
         if unmatched := [file.name for file, own in zip(files, found, strict=True) if not own]:
             raise InputError(f"corpus.speaker_pattern does not match {listing(unmatched, 3)}")
         return [own[own.lastindex or 0] for own in found if own], "corpus.speaker_pattern"
-    folders, prefixes = [file.name.parent.name for file in files], [file.name.stem.partition("_")[0] for file in files]
-    if len(set(map(folded, folders)) - {TRAIN, TEST, "dev"}) > 1:
+    prefixes = [file.name.stem.partition("_")[0] for file in files]
+    if folders := _telling_folders(files):
         return folders, "their folders"
     if all("_" in file.name.stem for file in files) and 2 * len(set(prefixes)) <= len(files):
         return prefixes, "their names, up to the first underscore"
@@ -113,12 +125,11 @@ def read(
     notes = [f"The files' speakers come from {source}: {listing(dict.fromkeys(speakers))}."]
     if unlabelled := [file.name.name for file in files if file not in entries]:
         notes.append(f"Left out, since {labels.name} lacks them: {listing(unlabelled)}.")
-    repeats, test, utterances = max(Counter(file.name.stem for file in entries).values()) > 1, set(tested), []
+    repeats, test, utterances = len({file.name.stem for file in entries}) < len(entries), set(tested), []
     for (file, entry), speaker in zip(entries.items(), speakers, strict=True):
-        name, words = (
-            f"{file.name.parent.name}_" * repeats + file.name.stem,
-            to_words(" ".join(own.name for own in entry.labels)),
-        )
-        utterances.append(Utterance(name, speaker, words, partial(_load, file), TEST if file in test else None))
+        name = f"{speaker}_" * repeats + file.name.stem
+        words, side = to_words(" ".join(own.name for own in entry.labels)), TEST if file in test else None
+        span = file.path, file.frames[0] / frame_rate_of(file.path) if file.frames else 0.0
+        utterances.append(Utterance(name, speaker, words, partial(_load, file), side, span=span))
     lexicon = _beside(folder, dictionary, "dictionary", r"dict(ionary)?(\.txt)?|lexicon\.txt", r"[^.].*\.(dict?|dct)")
     return Corpus("htk", utterances, test_list=own_test_list(folder), notes=notes, lexicon=lexicon)

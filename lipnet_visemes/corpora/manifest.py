@@ -4,11 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, VIDEO_SUFFIXES, Corpus, Utterance
 from lipnet_visemes.errors import InputError, as_path, check_choice, check_number, complain
 from lipnet_visemes.formats.clips import FRAME_RATES
 from lipnet_visemes.formats.files import PICTURES, read_clip
-from lipnet_visemes.formats.paths import locate
+from lipnet_visemes.formats.paths import locate, locate_all
 from lipnet_visemes.formats.tables import delimiter, read_table
 from lipnet_visemes.formats.transcripts import to_words
 
@@ -17,6 +17,7 @@ _SIDES = (
     | dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION)
     | dict.fromkeys(["test", "testing", "eval"], TEST)
 )
+_FILES = "path", "landmarks", "sound"
 _TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{1,7}(?:[.,]\d*)?|[.,]\d+)\s*s?", re.ASCII)
 
 
@@ -33,7 +34,12 @@ def _seconds(record: dict[str, str], column: str, decimal_commas: bool) -> float
 
 
 def _utterance(
-    record: dict[str, str], folder: Path, has_split: bool, decimal_commas: bool, rate: float | None, pictures: str
+    record: dict[str, str],
+    places: dict[str, Path],
+    has_split: bool,
+    decimal_commas: bool,
+    rate: float | None,
+    pictures: str,
 ) -> Utterance:
     if blank := [column for column in ("id", "speaker", "path") if not record[column]]:
         raise InputError(f"has no {blank[0]}")
@@ -43,14 +49,14 @@ def _utterance(
     start, end = _seconds(record, "start", decimal_commas) or 0.0, _seconds(record, "end", decimal_commas)
     if end is not None and end <= start:
         raise InputError(f"it ends at {end:g} s, which is not after its start at {start:g} s")
-    file, marks, heard = (
-        locate(folder, own) if (own := record.get(key)) else None for key in ("path", "landmarks", "sound")
-    )
+    file, marks, heard = (places[own] if (own := record.get(key)) else None for key in _FILES)
     assert file
     load, sound = (
         partial(read_clip, file, rate, start, end, marks, pictures),
         partial(read_clip, heard, 100, start, end) if heard else None,
     )
+    if pictures == "mouths" and not sound and file.suffix.lower() in VIDEO_SUFFIXES:
+        sound = partial(read_clip, file, rate, start, end)
     return Utterance(record["id"], record["speaker"], to_words(record["text"]), load, side, sound, (file, start))
 
 
@@ -64,13 +70,14 @@ def read(root: str | Path | None, frame_rate: float | None = None, pictures: str
     path = locate(path, "manifest.csv") if (path := as_path(root)).is_dir() else path
     records = read_table(path, ["id", "speaker", "text", "path"])
     how = any(record.get("split") for _, record in records), delimiter(path) == ";", frame_rate, pictures
+    places = locate_all(path.parent, (own for _, record in records for key in _FILES if (own := record.get(key))))
     utterances = []
     lines: dict[str, int] = {}
     for line, record in records:
         try:
             if record["id"] and lines.setdefault(record["id"], line) != line:
                 raise InputError(f"the id {record['id']!r} is on line {lines[record['id']]} too")
-            utterances.append(_utterance(record, path.parent, *how))
+            utterances.append(_utterance(record, places, *how))
         except InputError as error:
             complain(f"{path}, line {line}: {error}")
     if not utterances:

@@ -13,6 +13,7 @@ from lipnet_visemes.language.language import Language, LanguageSettings
 from lipnet_visemes.language.lexicon import load_lexicon
 from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.recogniser.recordings import Opener, Recording
+from lipnet_visemes.recogniser.settings import SOUND
 
 
 class Checked(NamedTuple):
@@ -62,6 +63,14 @@ def check(
     problems += sorted({f"{name}: {cause}" for name, cause in [*found, *screen.causes.items()]}) + list(
         _unusual(opened)
     )
+
+    ears = Screen(Opener(opener.cache, SOUND), screen.compiler)
+    with_sound = [u for u in utterances if u.sound and opener.features.kind != "mfcc"]
+    problems += [
+        f"{u.id}: {own}"
+        for u, own in zip(with_sound, ears.open(with_sound), strict=True)
+        if isinstance(own, InputError)
+    ]
 
     trained = {word for u in utterances if u.side != TEST for word in u.words}
     if (

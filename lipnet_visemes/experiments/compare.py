@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from lipnet_visemes import processes
+from lipnet_visemes.corpora.corpus import TEST, TRAIN
 from lipnet_visemes.corpora.splits import Split, by_speaker
 from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
 from lipnet_visemes.experiments.fixed_split import recognise, visemes
@@ -18,13 +20,20 @@ _UNSEEN_SHARE = 5  # one speaker in so many, where none is named
 def _splits(setup: Setup, protocols: Sequence[str], writer: RunWriter) -> dict[str, Split]:
     split, speakers = setup.split, list(by_speaker(setup.split.chosen(setup.corpus)))
     splits = {"seen": replace(split, speakers=speakers, test_speakers=None)}
-    if len(speakers) > 1:
+    sides = {
+        side: {u.speaker for u in splits["seen"].assign(setup.corpus, setup.seed)[0] if u.side == side}
+        for side in (TRAIN, TEST)
+    }
+    if not sides[TRAIN] & sides[TEST]:
+        splits = {"unseen": split}
+    elif len(speakers) > 1:
         drawn = sorted(np.random.default_rng(setup.seed).permutation(speakers)[::_UNSEEN_SHARE].tolist())
         splits["unseen"] = split if split.test_speakers else replace(split, test_speakers=drawn)
-    elif "seen" not in protocols:
-        raise InputError("unseen speakers need a corpus of two speakers or more")
-    elif "unseen" in protocols:
-        writer.about["notes"].append("There is one speaker, so none can be unseen.")
+    for name in (name for name in protocols if name not in splits):
+        cause = "there is one speaker" if name == "unseen" else "the corpus's own split has none"
+        if not splits.keys() & set(protocols):
+            raise InputError(f"compare.protocols asks for {name} speakers, but {cause}")
+        writer.about["notes"].append(f"No {name} speakers are tested, since {cause}.")
     return {name: own for name, own in splits.items() if name in protocols}
 
 
@@ -36,7 +45,7 @@ def run(
     shares: Sequence[float] = (0.25, 0.5),
     maps: bool = True,
 ) -> None:
-    """Every member gets the corpus, the split and the seed of `setup`. With `maps`, each learns a map too."""
+    """The members share the corpus, the split and the seed of `setup`. With `maps`, each learns a map too."""
     check_switch("compare.maps", maps)
     for protocol in as_list(protocols) or [None]:
         check_choice("compare.protocols", protocol, ("seen", "unseen"))
@@ -45,12 +54,15 @@ def run(
     parts, names = Parts(writer, "compare"), [own.model.name for own in members.values()]
     for protocol, split in _splits(setup, as_list(protocols), writer).items():
         for n, (label, member) in enumerate(members.items()):
-            own = replace(member, corpus=setup.corpus, split=replace(split, train_share=1), seed=setup.seed)
             name = f"{names[n]}{names[: n + 1].count(names[n]) if names.count(names[n]) > 1 else ''}-{protocol}"
-            parts.run(name, visemes if maps else recognise, own, label=label, protocol=protocol, share=1)
-            for share in sorted(set(shares) - {1}):
-                less = replace(own, split=replace(split, train_share=share))
-                parts.run(
-                    file_name(f"{name}-{100 * share:g}"), recognise, less, label=label, protocol=protocol, share=share
-                )
+            for share in 1, *sorted(set(shares) - {1}):
+                own = replace(member, split=replace(split, train_share=max(share * split.train_share, 1e-4)))
+                part = name if share == 1 else file_name(f"{name}-{100 * share:g}")
+                experiment = visemes if maps and share == 1 else recognise
+                try:
+                    parts.run(part, experiment, own, share == 1, label=label, protocol=protocol, share=share)
+                except InputError as error:
+                    if not writer.about["parts"] or processes.count() > 1:  # the others may be waiting inside it
+                        raise
+                    writer.about.setdefault("failures", {})[part] = str(error)
     parts.finish()

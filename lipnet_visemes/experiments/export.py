@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from lipnet_visemes.corpora.corpus import TEST, TRAIN, Corpus, Utterance
+from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
 from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split, by_speaker
 from lipnet_visemes.errors import InputError, check_choice
 from lipnet_visemes.formats.arpa import format_arpa
@@ -25,7 +25,7 @@ from lipnet_visemes.hmm.htk import model_set
 from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.recogniser.recogniser import Recogniser, frames_of, ready
 from lipnet_visemes.recogniser.system import System
-from lipnet_visemes.store.run import Run, distinct_file_names
+from lipnet_visemes.store.run import SPLIT, Run, distinct_file_names
 
 Files = Iterator[tuple[str, str | bytes]]
 _READERS = "demo", "grid", "avletters", "avletters2", "kaldi", "manifest", "htk"
@@ -35,10 +35,11 @@ def _lines(lines: Iterator[object] | Sequence[object]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def system_files(system: System) -> Files:
+def system_files(system: System, frame_rate: float) -> Files:
     yield "htk/dict", format_dictionary(system.lexicon)
     yield "htk/lm.arpa", format_arpa(list(system.ngrams.grams()))
     yield "htk/weights", f"-s {system.weights.scale:g} -p {system.weights.penalty:g}\n"
+    yield "htk/frame_rate", f"{frame_rate:g}\n"
     if isinstance(system.model, HMM):
         models, logical = model_set(system.model)
         yield "htk/hmmdefs", format_mmf(models)
@@ -53,7 +54,7 @@ def system_files(system: System) -> Files:
 def utterances_of(run: Run, root: Path | None, part: Run) -> list[Utterance]:
     """Read the run's corpus again. Its config names a reader among ours, and nothing in it is run.
 
-    The test set is what the `part` that holds the system was tested on.
+    The utterances are those that the `part` with the system used, on the sides that it had them.
     """
     with run.checked():
         try:
@@ -66,8 +67,11 @@ def utterances_of(run: Run, root: Path | None, part: Run) -> list[Utterance]:
         )
         split = Split(**{key: keys.pop(key) for key in SPLIT_KEYS if key in keys})
         read: Callable[..., Corpus] = import_module(f"lipnet_visemes.corpora.{name}").read
-        tested = set() if "study" in run.about else {row["id"] for row in part.table("hypotheses.csv", "id")}
-        return [replace(u, side=TEST if u.id in tested else TRAIN) for u in split.chosen(read(**keys))]
+        corpus = read(**keys)
+        if not (part.folder / SPLIT).is_file():  # a study, or a run of an earlier format
+            return split.chosen(corpus) if "study" in run.about else split.assign(corpus, config["seed"])[0]
+        sides = {row["id"]: row["side"] for row in part.table(SPLIT, "id", "side")}
+        return [replace(u, side=sides[u.id]) for u in split.chosen(corpus) if u.id in sides]
 
 
 def data_files(recogniser: Recogniser, utterances: Sequence[Utterance], left_out: dict[str, InputError]) -> Files:
@@ -83,8 +87,9 @@ def data_files(recogniser: Recogniser, utterances: Sequence[Utterance], left_out
         yield f"htk/features/{name}.htk", format_parameters(Features(x, front_end.frame_rate))
         script.append(f"{name} feats.ark:{write_matrix(archive, name, x)}")
     yield "htk/words.mlf", format_mlf({name: u.words for name, u, _ in kept})
-    for side, is_test in ("train", False), ("test", True):
-        yield f"htk/{side}.scp", _lines(f"features/{name}.htk" for name, u, _ in kept if (u.side == TEST) == is_test)
+    for side in TRAIN, VALIDATION, TEST:
+        if listed := [f"features/{name}.htk" for name, u, _ in kept if (u.side or TRAIN) == side]:
+            yield f"htk/{side}.scp", _lines(listed)
     yield "kaldi/feats.ark", archive.getvalue()
     yield "kaldi/feats.scp", _lines(script)
     yield "kaldi/text", _lines(" ".join([name, *u.words]) for name, u, _ in kept)

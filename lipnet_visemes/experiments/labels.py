@@ -8,6 +8,7 @@ import numpy as np
 
 from lipnet_visemes import processes
 from lipnet_visemes.corpora.corpus import Utterance
+from lipnet_visemes.errors import InputError
 from lipnet_visemes.experiments.intake import Intake
 from lipnet_visemes.formats.clips import Features
 from lipnet_visemes.hmm.decoding import force_align
@@ -20,6 +21,8 @@ from lipnet_visemes.training.fit import trained
 from lipnet_visemes.training.modules import BaumWelch
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap, load_map
+
+_MOST_MISMATCH = 0.5  # seconds
 
 
 class Labelled(NamedTuple):
@@ -56,16 +59,23 @@ def labelled(intake: Intake, front_end: FrontEnd, utterances: Sequence[Utterance
     """Only the utterances at the `train` positions are aligned. Their sound is used if most of them have one."""
     cache, (recordings, speakers) = intake.setup.cache, intake.inputs(utterances)
     clips, ears = front_end.statics(recordings, speakers, cache), intake.ears
-    heard = {u.id for u in ears.trainable([utterances[n] for n in train])}
+    audible = ears.trainable([utterances[n] for n in train])
+    seconds = {u.id: recording.seconds for u, recording in zip(utterances, recordings, strict=True)}
+    for u, sound in zip(audible, ears.recordings(audible), strict=True):
+        if abs(sound.seconds - seconds[u.id]) > _MOST_MISMATCH:
+            ears.causes[u.id] = InputError(
+                f"its sound lasts {sound.seconds:.2f} s, and its pictures {seconds[u.id]:.2f} s"
+            )
+    heard = {u.id for u in audible} - ears.causes.keys()
     if by_ear := 2 * len(heard) > len(train):
         train = [n for n in train if utterances[n].id in heard]
     own, who = [utterances[n] for n in train], [speakers[n] for n in train]
     if by_ear:
         front_end, frames = FrontEnd.fit(SOUND, ears.recordings(own), who, cache)
-        unheard = [(u.id, u.side, ears.causes[u.id]) for u in utterances if u.id in ears.causes]
-        intake.records.problems("left out of Hi-LDA", unheard)
     else:
         frames = front_end.finish([clips[n] for n in train], who)[0]
+    unheard = [(u.id, u.side, ears.causes[u.id]) for u in utterances if u.id in ears.causes and (by_ear or u.sound)]
+    intake.records.problems("not aligned by its sound", unheard)
     intake.records.note(f"Hi-LDA's labels come from a forced alignment of the {'sound' if by_ear else 'lips'}.")
 
     phones, visemes = intake.language(own).phones, load_map(str(intake.setup.features.lda_map))
@@ -79,5 +89,5 @@ def labelled(intake: Intake, front_end: FrontEnd, utterances: Sequence[Utterance
     for n, names in zip(train, _aligned(intake, own, frames, rate), strict=True):
         labels[n] = np.array([number[name] for name in _at(names, rate, clips[n]).tolist()])
     width = frames[0].shape[1] // (SOUND.deltas + 1)
-    sound = {n: _at(x[:, :width], rate, clips[n]) for n, x in zip(train, frames, strict=True) if by_ear}
-    return Labelled(Statics(clips, speakers, labels), classes, sound)
+    mfccs = {n: _at(x[:, :width], rate, clips[n]) for n, x in zip(train, frames, strict=True) if by_ear}
+    return Labelled(Statics(clips, speakers, labels), classes, mfccs)

@@ -64,5 +64,5 @@ def run(setup: Setup, writer: RunWriter) -> None:
             replace(setup, features=SOUND, units=units, model=_CEILING, training=BaumWelch, language=language),
         )
     else:
-        writer.about["notes"].append("The corpus has no sound, so there is no audio recogniser.")
+        writer.about["notes"].append("Most of the training set has no usable sound, so there is no audio recogniser.")
     parts.finish()

@@ -1,9 +1,11 @@
 """Experiments that are several runs in one. Each part is a whole run, in a folder of its own."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from lipnet_visemes import progress
+from lipnet_visemes.errors import InputError
 from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.experiments.steps import Steps
 from lipnet_visemes.store.cache import digest
@@ -19,11 +21,22 @@ class Parts:
         writer.about |= {"experiment": experiment, "parts": {}, "systems": [], "bridged_frames": 0}
         self._data: list[str] = []
 
-    def run(self, name: str, experiment: Callable[[Setup, RunWriter], Steps], setup: Setup, **labels: Any) -> Steps:
-        """The whole run's tables gain the part's rows, unless it trains on only a share of the data."""
+    def run(
+        self,
+        name: str,
+        experiment: Callable[[Setup, RunWriter], Steps],
+        setup: Setup,
+        is_whole: bool = True,
+        **labels: Any,
+    ) -> Steps:
+        """The whole run's tables gain the part's rows, if it `is_whole` and not a smaller repeat."""
         progress.say(f"Part: {name}")
         about, own = self.writer.about, self.writer.part(name)
-        steps = experiment(setup, own)
+        try:
+            steps = experiment(setup, own)
+        except InputError:
+            shutil.rmtree(own.folder, ignore_errors=True)
+            raise
         own.write_summary()
         about |= {key: own.about[key] for key in _SHARED} | {
             "notes": list(dict.fromkeys(about["notes"] + own.about["notes"]))
@@ -32,7 +45,7 @@ class Parts:
         self._data.append(own.about["data"])
         for stage, seconds in own.timings.items():
             self.writer.timings[stage] = round(self.writer.timings.get(stage, 0) + seconds, 3)
-        if setup.split.train_share == 1:
+        if is_whole:
             about["systems"] += [entry | {"part": name} for entry in own.about["systems"]]
             about["bridged_frames"] = max(about["bridged_frames"], own.about["bridged_frames"])
             for table in _TABLES:

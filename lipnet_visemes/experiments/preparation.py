@@ -14,6 +14,7 @@ from lipnet_visemes.experiments.setup import Setup
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.hilda import Statics
 from lipnet_visemes.recogniser.recogniser import Frames, frames_of
+from lipnet_visemes.store.run import SPLIT
 from lipnet_visemes.training.data import Example, Fold, TrainingData, Views
 
 
@@ -88,6 +89,8 @@ class Preparation:
         odd = [(u.id, u.side, error) for u in self.test if (error := intake.compiler.unknown(u.words))]
         self.records.problems("scored as it is", odd)
         about["utterances"] = {TRAIN: len(self.train), VALIDATION: len(self.validation), TEST: len(self.test)}
+        used = sorted(self.train + self.validation + self.test, key=lambda u: u.id)
+        self.records.tables[SPLIT] = [("id", "speaker", "side"), *((u.id, u.speaker, u.side) for u in used)]
         about["train_speakers"] = list(by_speaker(self.train))
 
     def _folds(self) -> list[Fold]:

@@ -21,7 +21,7 @@ class Screen:
     """`causes` gathers why utterances were turned down, by id."""
 
     def __init__(self, opener: Opener, compiler: Compiler) -> None:
-        self._opener, self._compiler, self._features = opener, compiler, opener.features
+        self._opener, self.compiler, self._features = opener, compiler, opener.features
         self._opened: dict[str, Recording | InputError] = {}
         self.causes: dict[str, InputError] = {}
 
@@ -53,12 +53,12 @@ class Screen:
         if recording.faceless > recording.frames / 2:
             return InputError(recording.gaps)
         frames = resampled_length(recording.frames, recording.frame_rate, rate)
-        if frames < (fewest := self._compiler.fewest_frames(utterance.words)):
+        if frames < (fewest := self.compiler.fewest_frames(utterance.words)):
             return InputError(f"too short: it has {frames} frames at {rate:g} a second, and its states need {fewest}")
-        return too_long(frames, self._compiler.transcript_nodes(utterance.words))
+        return too_long(frames, self.compiler.transcript_nodes(utterance.words))
 
     def _text_objection(self, utterance: Utterance) -> InputError | None:
-        return self._compiler.unknown(utterance.words) if utterance.words else InputError("its text has no words")
+        return self.compiler.unknown(utterance.words) if utterance.words else InputError("its text has no words")
 
     def usable(self, utterances: Sequence[Utterance], rate: float | None = None, form: str | None = None) -> list[bool]:
         """Whether each can be trained on: at its own frame rate and in any form, unless these are given."""

@@ -10,7 +10,8 @@ from lipnet_visemes.formats.htk import quote, unquote
 from lipnet_visemes.formats.text import read_lines
 from lipnet_visemes.formats.transcripts import spelling
 
-_NOT_A_PHONE = re.compile(r"\[.*\]|\d*\.\d+")  # HTK's output symbol, and a pronunciation's probability
+_OUTPUT = re.compile(r"\[[^\]]*\]\s*")  # HTK's output symbol
+_PROBABILITY = re.compile(r"(\d*\.\d+|\d\.|\d(?=e))(e[-+]?\d+)?", re.IGNORECASE)
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 
 
@@ -23,19 +24,30 @@ def read_dictionary(path: Path, wanted: Container[str] | None = None) -> Diction
     """Read lines of `word phone phone ...`, keeping only the `wanted` words if given. Words come in lower case."""
     entries: dict[str, list[tuple[str, ...]]] = {}
     symbols: set[str] = set()
-    for number, line in read_lines(path):
-        if line.startswith((";;;", "# ")) or line == "#":
-            continue
-        word, *fields = line.split(" #")[0].split()
-        word = spelling(unquote(_VARIANT.sub("", word) if word.endswith(")") else word))
+    rows = [
+        (n, line.split(" #")[0].split(None, 1))
+        for n, line in read_lines(path)
+        if not line.startswith((";;;", "# ")) and line != "#"
+    ]
+    weighted = all(
+        re.match(r"[01](\s|\.|e)|\.\d|\d[.e]", "".join(own[1:])) for _, own in rows
+    )  # where a bare 1 is no phone
+    for number, (word, *rest) in rows:
+        fields = (_OUTPUT.sub("", rest[0], 1) if rest and rest[0][0] == "[" else "".join(rest)).split()
+        while (
+            fields
+            and fields[0][0] in ".0123456789"
+            and (_PROBABILITY.fullmatch(fields[0]) or (weighted and fields[0] in "01"))
+        ):
+            del fields[0]
         symbols.update(fields)
+        word = spelling(unquote(_VARIANT.sub("", word) if word.endswith(")") else word))
         if wanted is not None and word not in wanted:
             continue
-        phones = tuple(field for field in fields if not _NOT_A_PHONE.fullmatch(field))
-        if not phones:
+        if not fields:
             raise InputError(f"{path}, line {number}: {word!r} has no phones; a line is a word, a space and its phones")
-        entries.setdefault(word, []).append(phones)
-    return Dictionary(entries, {symbol for symbol in symbols if not _NOT_A_PHONE.fullmatch(symbol)})
+        entries.setdefault(word, []).append(tuple(fields))
+    return Dictionary(entries, symbols)
 
 
 def format_dictionary(entries: Mapping[str, Sequence[Sequence[str]]]) -> str:

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from lipnet_visemes.formats.text import read_bytes, read_lines
 
 MLF_HEADER = "#!MLF!#"
 SUFFIXES = {".htk", ".mfc", ".mfcc", ".fea", ".usr"}
+_SCORE = re.compile(r"[-+]?\d*\.\d*(e[-+]?\d+)?|-\d+", re.IGNORECASE)
 _OCTAL = re.compile(r"(\\[23][0-7]{2}){2,}")
 _TICKS_PER_SECOND = 1e7
 _USER, _COMPRESSED, _CHECKSUM = 9, 0o2000, 0o10000
@@ -41,12 +43,21 @@ def _header(start: bytes, length: int) -> tuple[int, int, int, int] | None:
     return None if wrong else (frames, period, frame_bytes // size, kind)
 
 
+def _peek(path: Path) -> tuple[int, int, int, int] | None:
+    try:
+        with path.open("rb") as file:
+            return _header(file.read(12), path.stat().st_size)
+    except OSError:
+        return None  # it is reported when it is read
+
+
 def looks_like_parameters(path: Path) -> bool:
     """By its suffix, so that a damaged file is reported and not passed over, or else by its header."""
-    if path.suffix.lower() in SUFFIXES or not path.is_file():
-        return path.suffix.lower() in SUFFIXES
-    with path.open("rb") as file:
-        return bool(_header(file.read(12), path.stat().st_size))
+    return path.suffix.lower() in SUFFIXES or (path.is_file() and bool(_peek(path)))
+
+
+def frame_rate_of(path: Path) -> float:
+    return _TICKS_PER_SECOND / header[1] if (header := _peek(path)) else 100.0
 
 
 def format_parameters(features: Features) -> bytes:
@@ -72,12 +83,26 @@ def read_parameters(path: Path) -> Features:
     return Features(values.astype(np.float32), _TICKS_PER_SECOND / period)
 
 
-def _label(line: str) -> Label:
-    match line.split():
-        case [start, end, name, *_] if start.isdecimal() and end.isdecimal() and len(start + end) < 40:
-            return Label(unquote(name), int(start) / _TICKS_PER_SECOND, int(end) / _TICKS_PER_SECOND)
-        case fields:
-            return Label(unquote(fields[0]))
+def _label(line: str) -> tuple[Label, str | None]:
+    """A line's label, and the one of the level above that starts there, as in `0 100 b -10.5 BIN`."""
+    start, end, fields = None, None, line.split()
+    if len(fields) > 2 and (times := fields[0] + fields[1]).isdecimal() and len(times) < 40:
+        start, end, fields = int(fields[0]) / _TICKS_PER_SECOND, int(fields[1]) / _TICKS_PER_SECOND, fields[2:]
+    above = [field for field in fields[1:] if not _SCORE.fullmatch(field)]
+    return Label(unquote(fields[0]), start, end), unquote(above[-1]) if above and start is not None else None
+
+
+def _top_level(lines: list[str]) -> list[Label]:
+    """Of an entry's alternatives the first, and of its levels the highest, which is the words."""
+    rows = list(map(_label, takewhile("///".__ne__, lines)))
+    if not any(above for _, above in rows):
+        return [label for label, _ in rows]
+    labels: list[Label] = []
+    for label, above in rows:
+        labels[len(labels) - (not above) :] = (
+            [label._replace(name=above)] if above else [own._replace(end=label.end) for own in labels[-1:]]
+        )
+    return labels
 
 
 def unquote(name: str) -> str:
@@ -110,18 +135,19 @@ def read_entries(path: Path) -> list[Entry]:
     if not lines or lines[0][1] != MLF_HEADER:
         raise InputError(f"{path}: a master label file must start with {MLF_HEADER}")
     entries: list[Entry] = []
-    inside = False
+    inside, body = False, list[str]()
     for number, line in lines[1:]:
         if not inside:
             if line != MLF_HEADER:
                 entries.append(Entry(number, PureWindowsPath(_OCTAL.sub(_letters, line.strip('"'))), []))
                 inside = True
         elif line == ".":
-            inside = False
+            entries[-1].labels.extend(_top_level(body))
+            inside, body = False, []
         elif re.fullmatch(r'".+\.\w+"', line):
             raise InputError(f"{path}, line {number}: the entry before this one does not end with a line of '.'")
         else:
-            entries[-1][2].append(_label(line))
+            body.append(line)
     if inside:
         raise InputError(f"{path}: the last entry does not end with a line of '.'; is the file cut short?")
     return entries

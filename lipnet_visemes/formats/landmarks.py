@@ -56,6 +56,7 @@ def read_points(path: Path, keys: Sequence[str] = ()) -> Iterator[tuple[int, dic
         raise InputError(f"{path}: needs rows under a header with frame, x0, y0, x1, y1 and so on")
     columns = [names[key] for key in sorted(names)]
     for line, record in records:
+        record["frame"] = re.sub(r"[.,]0+$", "", record["frame"])
         if not re.fullmatch(r"\d{1,9}", record["frame"]):
             raise InputError(f"{path}, line {line}: the frame {record['frame']!r} is not a whole number")
         points = _numbers(path, line, [record[name] for name in columns]).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """Find a file whose path was typed on another machine."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
@@ -47,3 +48,14 @@ def locate(folder: Path, typed: str, moved: bool = False) -> Path:
         return next(filter(None, (_loosely(folder, tail) for tail in tails if tail)), folder / path)
     except OSError:
         return folder / path
+
+
+def locate_all(folder: Path, typed: Iterable[str], moved: bool = False) -> dict[str, Path]:
+    """As `locate`, but paths that were typed differently never become one file by losing their folders."""
+    found, names = {text: locate(folder, text, moved) for text in set(typed)}, dict[Path, set[str]]()
+    for text, path in found.items():
+        names.setdefault(path, set()).add(folded(str(PureWindowsPath(text))))
+    for text, path in found.items():
+        if len(names[path]) > 1 and (moved or PureWindowsPath(text).anchor):
+            found[text] = folder / text.replace("\\", "/")
+    return found

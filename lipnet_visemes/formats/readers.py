@@ -25,6 +25,7 @@ _ORDINALS = dict(
 )
 _NUMBER = re.compile(r"([0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)((?:st|nd|rd|th)\b)?", re.IGNORECASE)
 _ASIDE = re.compile(r"\[[^\[\]]*\]|\((?:unclear|unsure|inaudible|unintelligible)\)", re.IGNORECASE)
+_APOSTROPHE = re.compile(r"(?<=\w)[`\N{ACUTE ACCENT}\N{LEFT SINGLE QUOTATION MARK}](?=\w)")
 _BETWEEN_WORDS = re.compile("[-/_*,;:!?.…\N{EN DASH}\N{EM DASH}]")
 
 Sheets = dict[tuple[str, str], dict[str, tuple[str, ...]]]
@@ -49,16 +50,22 @@ def _spelled(found: re.Match[str]) -> str:
 
 def typed_words(text: str) -> tuple[str, ...]:
     """Digits become English words, so `F2` is `f two`. Hyphens part words, and asides such as `[unclear]` go."""
-    return to_words(_BETWEEN_WORDS.sub(" ", _NUMBER.sub(_spelled, _ASIDE.sub(" ", text))).replace("&", " and "))
+    return to_words(
+        _BETWEEN_WORDS.sub(" ", _NUMBER.sub(_spelled, _ASIDE.sub(" ", _APOSTROPHE.sub("'", text)))).replace(
+            "&", " and "
+        )
+    )
 
 
 def _clip(typed: str, clips: Collection[str]) -> list[str]:
     """The ids that a cell may mean: itself, or one that ends in it, in any letter case and with or without a suffix."""
     if typed in clips:
         return [typed]
-    names = {typed.casefold(), PureWindowsPath(typed).stem.casefold()}
-    same = [clip for clip in clips if clip.casefold() in names]
-    return same or [clip for clip in clips if clip.casefold().partition("_")[2] in names]
+    path = PureWindowsPath(typed)
+    names, whose = {typed.casefold(), path.stem.casefold()}, f"{path.parent.name}_{path.stem}".casefold()
+    if same := [clip for clip in clips if clip.casefold() == whose] or [c for c in clips if c.casefold() in names]:
+        return same
+    return [] if path.parent.name else [clip for clip in clips if clip.casefold().partition("_")[2] in names]
 
 
 def read_sheets(path: Path, clips: Collection[str]) -> Sheets:

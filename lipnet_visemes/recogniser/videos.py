@@ -50,7 +50,12 @@ class Cropper:
             self(frame, shape)
 
     def finish(self, track: Track | InputError) -> None:
-        if self._steadier and isinstance(track, Track) and self._steadier.half == half_span(track.frame_rate):
+        if (
+            self._steadier
+            and isinstance(track, Track)
+            and track.found.all()
+            and self._steadier.half == half_span(track.frame_rate)
+        ):
             self._keep(self._steadier.finish())
         else:
             self._spool = None

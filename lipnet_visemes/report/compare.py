@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lipnet_visemes.report import figures, html
-from lipnet_visemes.report.summary import corpus_title, pooled
+from lipnet_visemes.report.summary import corpus_title
 from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.scoring.alignment import align
+from lipnet_visemes.scoring.alignment import align, pool
 from lipnet_visemes.scoring.significance import bootstrap, holm, permutation_test
 from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import Run
@@ -47,11 +47,11 @@ def _tested(run: Run) -> list[_Tested]:
         part = run.part(name)
         rows = sorted(part.table("hypotheses.csv", "id", "map"), key=lambda row: row["id"])
         utterances, seconds = part.about["utterances"]["train"], read_json(part.folder / "timings.json")["training"]
+        visemes = pool(part.table("results.csv", "unit", "map"), "unit", "map")
         for entry in part.about["systems"]:
             own = [row for row in rows if row["map"] == entry["map"]]
             counts = align(*([row[key].split() for row in own] for key in ("reference", "text"))).by_utterance()
-            visemes = [line.counts["viseme"] for line in pooled(part) if line.system == entry]
-            accuracy = sum(c.accuracy * c.N for c in visemes) / sum(c.N for c in visemes)
+            accuracy = visemes["viseme", entry["map"]].accuracy
             named = name, labels["label"], labels["protocol"], labels["share"], entry
             found.append(_Tested(*named, utterances, seconds, accuracy, counts[:, 1:].sum(1), counts[:, :3].sum(1)))
     return found

@@ -40,7 +40,7 @@ def figure(words: Words) -> Figure:
         (counts, expected, found), errors = reliability(*own), errors_left(*own)
         lines += right.plot(100 * np.arange(len(errors)) / len(errors), 100 * errors)
         left.plot(expected, found, color=lines[-1].get_color(), linewidth=1)
-        left.scatter(expected, found, 6 + 150 * np.sqrt(counts / counts.sum()), lines[-1].get_color(), alpha=0.6)
+        left.scatter(expected, found, 6 + 150 * np.sqrt(counts / counts.sum()), color=lines[-1].get_color(), alpha=0.6)
     left.set(xlabel="Confidence", ylabel="Share of words that are right")
     right.set(xlabel="Words rejected, %", ylabel="Kept words that are wrong, %", xlim=(0, 90), ylim=(0, None))
     right.legend(lines, list(words), frameon=False, fontsize=8)

@@ -26,7 +26,8 @@ _INCIDENTAL = "out", "cache", "trainer.devices", "study.slurm"
 
 def _whole_or_parts(path: Path) -> list[Path]:
     """A run of several parts is merged as its parts, whose rows would otherwise count twice."""
-    run = Run(path)
+    if not (run := Run(path)).about.get("corpus"):  # imported models have no results
+        return []
     return [run.part(name).folder for name in run.about["parts"]] if "parts" in run.about else [path]
 
 

@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lipnet_visemes.report.tables import Number, Table, print_table
-from lipnet_visemes.scoring.alignment import Counts
+from lipnet_visemes.scoring.alignment import Counts, pool
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.visemes.controls import MERGED
 
@@ -22,13 +20,11 @@ class Line(NamedTuple):
 def pooled(run: Run, by_speaker: bool = False) -> list[Line]:
     """The test counts of each system and protocol, summed over the speakers unless `by_speaker`."""
     systems = {(entry["system"], entry["map"]): entry for entry in run.about["systems"]}
-    lines: dict[tuple[str | None, ...], Line] = {}
-    for row in run.table("results.csv", "system", "map", "unit"):
-        speaker = row["test_speaker"] if by_speaker else None
-        fresh = Line(systems[row["system"], row["map"]], row["protocol"], speaker, {})
-        counts = lines.setdefault((row["system"], row["map"], row["protocol"], speaker), fresh).counts
-        before = counts.get(row["unit"], Counts(0, 0, 0, 0))
-        counts[row["unit"]] = Counts(*(n + int(row[key]) for n, key in zip(before, "hdsi", strict=True)))
+    columns = "unit", "system", "map", "protocol", *["test_speaker"] * by_speaker
+    lines: dict[tuple[str, ...], Line] = {}
+    for (unit, *key), counts in pool(run.table("results.csv", *columns), *columns).items():
+        fresh = Line(systems[key[0], key[1]], key[2], key[3] if by_speaker else None, {})
+        lines.setdefault(tuple(key), fresh).counts[unit] = counts
     return list(lines.values())
 
 
@@ -38,12 +34,8 @@ def corpus_title(run: Run) -> str:
 
 def word_errors(run: Run, table: str, *columns: str) -> dict[tuple[str, ...], tuple[float, int]]:
     """The word error and the number of words, pooled over the rows that agree in these columns."""
-    sums: dict[tuple[str, ...], np.ndarray] = {}
-    for row in run.table(table, "unit", *columns):
-        if row["unit"] == "word":
-            key = tuple(row[column] for column in columns)
-            sums[key] = sums.get(key, 0) + np.array([int(row[name]) for name in "hdsi"])
-    return {key: (100 - own.accuracy, own.N) for key, own in ((key, Counts(*x.tolist())) for key, x in sums.items())}
+    words = pool((row for row in run.table(table, "unit", *columns) if row["unit"] == "word"), *columns)
+    return {key: (100 - own.accuracy, own.N) for key, own in words.items()}
 
 
 def print_results(run: Run) -> None:

@@ -60,7 +60,9 @@ def _below_titles(path: Path, rows: list[Row]) -> list[Row]:
     """Start at the header: the first row whose cells name the rows under it."""
     for at, (_, cells) in enumerate(rows):
         names = {below[0].lower() for _, below in rows[at + 1 :]} - {""}
-        if names & {cell.lower() for cell in cells[1:]}:
+        if names & {cell.lower() for cell in cells[1:]} and not (
+            cells[0].isdecimal() and all(map(str.isdecimal, cells))
+        ):
             return rows[at:]
     raise InputError(f"{path}: a confusion matrix needs the same labels in its first row and its first column")
 

@@ -20,7 +20,7 @@ from lipnet_visemes.store.files import read_json, write_atomically, write_json
 FORMAT = 3
 ABOUT = "run.json"
 PARTS, TRACKERS, PROJECTED = "parts", "models/trackers.d", "two-visemes.safetensors"
-AUDIO = "audio"
+AUDIO, SPLIT = "audio", "split.csv"
 
 
 def file_name(text: str) -> str:

@@ -38,3 +38,8 @@ class FaceMesh:
             later = Window(x, y, _MARGIN * (high - low).max(), float(tilt(*face[ANCHORS[-2:]])))
             found.append((np.concatenate([mouth, face[CHIN_AND_CHEEKS + ANCHORS]]), later) if flag[0] > 0 else None)
         return found
+
+    def settled(self, image: np.ndarray, rough: Window) -> tuple[np.ndarray, Window] | None:
+        """Fit in a rough window, and again in the mesh's own."""
+        (first,) = self([image], [rough])
+        return first and self([image], [first[1]])[0]

@@ -58,7 +58,7 @@ def _normalise(patches: np.ndarray) -> None:
             for x in range(_LEFT, _RIGHT):
                 total, squares = total + (row[x] - 128), squares + (row[x] - 128) ** 2
         count = (_BOTTOM - _TOP) * (_RIGHT - _LEFT)
-        deviation = np.sqrt(max(squares / count - (total / count) ** 2, 0))
+        deviation = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
         patch -= np.float32(128 + total / count - (_BLANK if deviation < 1.5 else 0))
         patch *= np.float32(1 / (deviation + 1))
 

@@ -12,6 +12,7 @@ from lipnet_visemes.formats.clips import Video
 from lipnet_visemes.formats.frames import Frame
 from lipnet_visemes.formats.landmarks import read_points, read_pts
 from lipnet_visemes.formats.media import PICTURE_SUFFIXES, read_frames, read_picture
+from lipnet_visemes.formats.transcripts import matching_ids
 from lipnet_visemes.vision.follower import Labelled, spread_out
 from lipnet_visemes.vision.schemes import EXTRA
 from lipnet_visemes.vision.tracking import Job, Tracker
@@ -49,9 +50,14 @@ def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled]
 
 def _in_csv(path: Path, videos: Mapping[str, Video]) -> list[tuple[str, Frame, np.ndarray]]:
     wanted: dict[str, dict[int, tuple[int, np.ndarray]]] = {}
-    for line, record, points in read_points(path, ["id"]):
-        if record["id"] in videos and not np.isnan(points).any():
-            wanted.setdefault(record["id"], {})[int(record["frame"])] = line, points
+    rows, aliases = list(read_points(path, ["id"])), {name: name for name in videos}
+    aliases |= {
+        f"{own.path.parent.name}_{own.path.stem}": name for name, own in videos.items() if not (own.start or own.end)
+    }
+    ids = matching_ids((record["id"] for _, record, _ in rows), aliases)
+    for line, record, points in rows:
+        if record["id"] in ids and not np.isnan(points).any():
+            wanted.setdefault(aliases[ids[record["id"]]], {})[int(record["frame"])] = line, points
     found = []
     for name, own in wanted.items():
         for number, frame in enumerate(islice(read_frames(videos[name]), max(own) + 1)):
@@ -78,15 +84,15 @@ def by_user(tracker: Tracker, path: Path, speaker: str, videos: Mapping[str, Vid
         _in_folder(path / speaker if (path / speaker).is_dir() else path) if path.is_dir() else _in_csv(path, videos)
     )
     if len(found) < _FEWEST:
-        raise InputError(f"{path}: labels {len(found)} training frames of {speaker}, and a tracker needs {_FEWEST}")
+        whose = f"{speaker}, whose ids are like {next(iter(videos))!r}"
+        raise InputError(f"{path}: labels {len(found)} training frames of {whose}; a tracker needs {_FEWEST}")
     labelled = []
     for place, frame, points in found:
         if len(points) != len(found[0][2]) or np.isnan(points).any():
             raise InputError(f"{place}: should have {len(found[0][2])} points, like the first labelled frame")
         x, y = points.mean(0)
         faces = [own for own in tracker.mesh.detect(frame.image) if own.overlaps(Window(x, y, 0, 0))]
-        fitted = tracker.mesh([frame.image], faces[:1])[0] if faces else None
-        fitted = fitted and tracker.mesh([frame.image], [fitted[1]])[0]
+        fitted = tracker.mesh.settled(frame.image, faces[0]) if faces else None
         if not fitted:
             raise InputError(f"{place}: no face was found at these points")
         labelled.append(Labelled.of(frame.planes[0], np.concatenate([points, fitted[0][-EXTRA:]]), fitted[0]))

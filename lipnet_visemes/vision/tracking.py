@@ -5,6 +5,7 @@ Each frame starts from the one before, so a clip is sequential, and batches run 
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _CLIPS_A_BATCH = 6, 48  # on the CPU, and for the mesh alone on a GPU
 _GPU_FEEDERS = 4  # more threads would only wait for each other
 _SETTLING = 3  # steps from a guess at where the face is
+_GLANCE = 5  # frames
 _STRANGER = 1.25  # the residual at the mesh's points above which a follower is someone else's
 
 
@@ -155,6 +157,20 @@ class Tracker:
         for clip in clips:
             if clip.shape is not None and clip.job.followers:
                 self._convert(clip)
+            if clip.shape is not None and clip.residual > _STRANGER and not len(clip.rows) % _GLANCE:
+                self._look_around(clip)
+
+    def _look_around(self, clip: _Clip) -> None:
+        """The mesh is on a face unlike the speaker's. If theirs is there too, the frames on this one are a gap."""
+        assert clip.frame is not None and clip.follower is not None and clip.window is not None
+        for face in (own for own in self.mesh.detect(clip.frame.image) if not own.overlaps(clip.window)):
+            if mesh := self.mesh.settled(clip.frame.image, face):
+                (shape,), (residual,) = clip.follower([clip.frame.planes[0]], clip.follower.from_mesh(mesh[0][None]))
+                if residual <= 1:
+                    clip.shape, clip.residual, clip.window, clip.meshed = shape, residual, None, False
+                    for n in takewhile(lambda n: clip.rows[n][3], reversed(range(len(clip.rows)))):
+                        clip.rows[n] = clip.rows[n][0], None, np.nan, False
+                    return
 
     def _detect(self, clip: _Clip) -> None:
         """Take the largest face, unless it was in the picture together with the one that has gone."""

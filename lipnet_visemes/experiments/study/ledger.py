@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.language.lexicon import pronounce
 from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.recogniser.system import System
-from lipnet_visemes.scoring.alignment import Counts, Tokens
+from lipnet_visemes.scoring.alignment import Counts, Tokens, pool
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.files import Arrays, unnest
 from lipnet_visemes.store.run import file_name, front_end_of, model_of
@@ -34,6 +33,7 @@ class Ledger:
         self.panel, self.records, self.setup, self.language = panel, records, panel.setup, panel.language
         self.about = records.writer.about
         self._scorer = Scorer(panel.intake.lexicon, self.setup.evaluation.score_map)
+        self._pooled: dict[str, dict[tuple[str, ...], Counts]] = {}
         del records.tables["training.csv"], records.tables["weights.csv"]
         records.tables["hypotheses.csv"] = [_HYPOTHESES]
         records.tables["folds.csv"] = [
@@ -137,18 +137,10 @@ class Ledger:
                 rows + [(Cell(DSD_AND_DATA, BEAR, speaker), u) for u in panel.others(speaker)],
                 heard + transferred,
             )
+        before = len(table := self.records.tables["results.csv"])
         self._score("results.csv", speaker, [(cell, panel.fold_of[u.id], u) for cell, u in rows], heard)
-
-    def _accuracy(self, speaker: str, name: str) -> float:
-        """Cross-validated, which is validation for a system trained on all the folds."""
-        rows = (dict(zip(RESULT_COLUMNS, row, strict=True)) for row in self.records.tables["results.csv"][1:])
-        own: list[Any] = [
-            r
-            for r in rows
-            if (r["map"], r["unit"], r["train_speaker"], r["test_speaker"]) == (name, "word", speaker, speaker)
-            and r["map_speaker"] == (speaker if name == BEAR else EVERYONE)
-        ]
-        return Counts(*(sum(row[key] for row in own) for key in "HDSI")).accuracy
+        added = (dict(zip(map(str.lower, RESULT_COLUMNS), row, strict=True)) for row in table[before:])
+        self._pooled[speaker] = pool(added, "unit", "test_speaker", "map", "map_speaker")
 
     def systems(self, speaker: str, kept: Iterable[VisemeMap], found: Arrays, weights: np.ndarray) -> None:
         """Save the speaker's front end and systems. They take the weights that most folds chose."""
@@ -161,9 +153,9 @@ class Ledger:
             )
             entry = {"name": f"{model}-{own.name}", "speaker": speaker, "system": model, "map": own.name}
             System(hmm, own, language.lexicon, bigram, chosen, self.setup.beam).save(folder / model_of(entry))
-            self.about["systems"].append(
-                entry | chosen._asdict() | {"validation_accuracy": self._accuracy(speaker, own.name)}
-            )
+            key = "word", speaker, own.name, speaker if own.name == BEAR else EVERYONE
+            accuracy = self._pooled[speaker].get(key, Counts(0, 0, 0, 0)).accuracy  # cross-validation is its validation
+            self.about["systems"].append(entry | chosen._asdict() | {"validation_accuracy": accuracy})
         self.panel.front_ends[speaker].save(folder / front_end_of(entry))
 
     def account(self, results: Iterable[Arrays]) -> None:
