@@ -91,8 +91,10 @@ def test_ways_to_name_the_test_set(write):
 
 
 def test_a_mistyped_test_id_is_not_trained_on(write):
-    with pytest.raises(InputError, match=r"line 2: 'A_2\.mpg' is not an id; write 'a_2'"):
-        Split(test=write("test.list", "a_1\nA_2.mpg\n")).assign(CORPUS, 0)
+    typed = write("test.list", 'My test set\r\n\r\n"a_1";x\r\nC:\\clips\\A_2.mpg\r\n')
+    assert ids(Split(test=typed).assign(CORPUS, 0)[0], TEST) == {"a_1", "a_2"}
+    with pytest.raises(InputError, match="line 1: 'a_1,a_2' could mean several"):
+        Split(test=write("test.list", "a_1,a_2\n")).assign(CORPUS, 0)
     with pytest.raises(InputError, match="no speaker z; it has a, b, c"):
         Split(speakers=["z"]).assign(CORPUS, 0)
 

@@ -50,7 +50,8 @@ def test_the_training_curve_never_falls_within_a_stage(run):
 
 def test_the_report_is_self_contained_and_says_synthetic(run):
     page = (run / "report.html").read_text()
-    assert [source[:22] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/png;base64,"] * 4
+    assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 5
+    assert all((run / target).is_file() for target in re.findall(r'href="([^"]*)', page))
     assert "b m p" in page and "(synthetic data)" in page and f"<b>{word_error(run):.1f}</b>" in page
 
 
@@ -91,5 +92,5 @@ def test_transcribe_refuses_what_it_cannot_load(run, tmp_path):
         main(["transcribe", str(tmp_path), "a.npz"])
     newer = shutil.copytree(run, tmp_path / "newer")
     (newer / "run.json").write_text('{"format": 99}')
-    with pytest.raises(SystemExit, match="has format 99, newer than 2"):
+    with pytest.raises(SystemExit, match="has format 99, newer than 3"):
         main(["transcribe", str(newer), "a.npz"])

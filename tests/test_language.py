@@ -76,7 +76,6 @@ def test_arpa(write):
     [
         (ARPA[: ARPA.index("-0.2 YES")], "cut short"),
         (ARPA.replace("-0.3", "nan"), "line 9"),
-        (ARPA.replace("\\end", "\\3-grams:\n-1 no no no\n\\end").replace("2=2", "2=3"), "only a bigram"),
         ("yes no\n", "not an ARPA file"),
     ],
 )

@@ -71,7 +71,7 @@ def test_augmentation():
     moved = Augmentation(warp=0).pictures(clips, rng)
     same, mirrored = ((moved - own).abs().amax((1, 2, 3, 4)) < 1e-4 for own in (clips, clips.flip(3)))
     assert (same ^ mirrored).all() and 10 < mirrored.sum() < 30
-    counts = np.bincount(np.bincount(Augmentation(mask=0).frames(20_000, rng)))
+    counts = np.bincount(np.bincount(Augmentation(mask=0).frames(20_000, rng).astype(int)))
     assert counts / 20_000 == pytest.approx([0.05, 0.9, 0.05], abs=0.01)
     assert len(set(Augmentation(jitter=0).frames(20_000, rng))) / 20_000 == pytest.approx(0.9, abs=0.02)
 

@@ -138,7 +138,7 @@ def test_check_lists_everything_at_once(toy, capsys, tmp_path):
         "line 64: the split",
         "ann_0.npy: there is no",
         "lacks 'blorf'",
-        "ann_1.npy: is missing or damaged",
+        "ann_1.npy: is damaged",
     ]
     expected += [
         "bob_3: it holds the same data as bob_19",

@@ -56,7 +56,7 @@ def test_gaps_are_counted_bad_videos_named_and_landmarks_cached(images, tmp_path
     assert found.track.found.tolist() == ([False] * 3 + [True] * 5) * 2 and found.faceless == 6
     assert "grey.mp4: no face was found in any of its 3 frames" in str(errors[0])
     assert "text.mp4: cannot be read as a video" in str(errors[1]) and "empty.mpg: cannot be read" in str(errors[2])
-    monkeypatch.delattr(Tracker, "_track")
+    monkeypatch.delattr(Tracker, "__call__")
     (again,) = Opener(Cache(tmp_path / "cache"))([lambda: Video(gappy)])
     assert np.array_equal(again.track.lips, found.track.lips)
 

@@ -100,7 +100,11 @@ def test_a_cell_equals_one_model_trained_alone(study, protocol, n, p, q):
     ]
     language = Language(recogniser.system.lexicon, [list(recogniser.system.lexicon)])
     data = TrainingData(examples, language, [], list(range(len(train))))
-    fit(module := BaumWelch(data, [fold_map(run, "bear", n, fold)], Recipe(mixtures=2, passes=[6, 3], min_examples=1)))
+    fit(
+        module := BaumWelch(
+            data, [fold_map(run, "bear", n, fold)], Recipe(mixtures=2, passes=[6, 3], min_examples=1, start="flat")
+        )
+    )
     graph, weights = (
         language.compiler.grammar(language.bigram(data.sentences(data.final))),
         about(run)["study"]["speakers"][p]["weights"][fold],

@@ -208,6 +208,7 @@ def test_an_aam_fits_a_picture_that_it_drew():
     pictures, truth = map(np.array, zip(face(0.8, 51, 46), face(-0.5, 46, 49), strict=True))
     start = np.array([face(0)[1]] * 2)
     fitted = Fitter(aam)(pictures, start, 25)
+    np.testing.assert_allclose(aam.error(pictures, start), aam.error(pictures.astype(float), start), rtol=0.02)
     assert distance(fitted, truth) < 0.15 and (aam.error(pictures, fitted) < aam.error(pictures, start) / 10).all()
 
 

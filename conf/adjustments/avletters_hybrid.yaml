@@ -10,7 +10,6 @@ model:
   layers: 3
   dropout: 0.3
   fusion: 0.15
-  adapted: true
   augmentation:
     mask: 0.02
     stretch: 0.3

@@ -5,3 +5,9 @@ features:
   shape: 10
   appearance: 40
   coefficients: 30
+model:
+  dropout: 0.3
+  augmentation:
+    warp: 0.2
+    mask: 0.1
+    noise: 0.4

@@ -9,8 +9,8 @@ model:
   width: 1.0 # as a share of 128 channels
   layers: 5
   dropout: 0.2
-  fusion: 0.3 # the weight of the triphones' own scores
-  adapted: false # the network also sees the triphones' frames, after their LDA and fMLLR
+  fusion: 0.2 # the weight of the triphones' own scores
+  adapted: true # the network also sees the triphones' frames, after their LDA and fMLLR
   augmentation:
     _target_: lipnet_visemes.neural.augmentation.Augmentation
     jitter: 0.0

@@ -1,6 +1,6 @@
 _target_: lipnet_visemes.training.hybrids.HybridTraining
 _partial_: true
-epochs: 60
+epochs: 40
 batch_size: 16
 learning_rate: 0.004
 weight_decay: 0.05

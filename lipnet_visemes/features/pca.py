@@ -46,9 +46,9 @@ def fit_pca(x: np.ndarray | torch.Tensor, size: int | float) -> Pca:
     if not (0 < size < 1 or (size >= 1 and size == int(size))):
         raise InputError(f"a PCA's size is a count such as 13 or a share of the variance such as 0.98, not {size}")
     values = torch.as_tensor(x, dtype=torch.float32)
-    mean = values[0] + (values - values[0]).mean(0)  # exact for a column that never varies
-    centred = values - mean
-    total = float(centred.square().sum(0).double().sum()) / len(x)
+    centred = values - values[0]  # so that it is exact for a column that never varies
+    mean = values[0] + (shift := centred.mean(0))
+    total = float(torch.linalg.vector_norm(centred.sub_(shift), dim=1).double().square().sum()) / len(x)
     rank = int(size) if size >= 1 else _FIRST_RANK
     modes, variances = _leading(centred, rank)
     while size < 1 and variances.sum() < size * total and rank < min(x.shape):

@@ -50,7 +50,7 @@ def _reading(path: Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (*_DAMAGE, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
-        raise InputError(f"{path}: is missing or damaged, or does not hold plain arrays") from error
+        raise InputError(f"{path}: is damaged, or does not hold plain arrays") from error
 
 
 def _check_size(size: int) -> None:
@@ -90,6 +90,8 @@ def _npy(path: Path) -> np.ndarray:
 
 
 def read_array(path: Path) -> np.ndarray:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
     with _reading(path):
         return _npy(path)
 

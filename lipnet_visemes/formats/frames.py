@@ -60,9 +60,8 @@ class Frame:
         if not self._planar:
             return Cutting([cut(self.image, 1)], None)
         (y, u, v), source = self.planes, self._source
-        return Cutting(
-            [cut(y, 1), cut(u, 2), cut(v, 2)], (source.colorspace, source.color_range == _FULL_RANGE or self._jpeg)
-        )
+        full_range = source.color_range == _FULL_RANGE or self._jpeg
+        return Cutting([cut(y, 1), cut(u, 2), cut(v, 2)], (source.colorspace, full_range))
 
 
 class Cutting(NamedTuple):

@@ -163,6 +163,8 @@ class Opener:
                 self._spool = self._spool or (Spool(self.cache.folder) if self._spools else None)
                 croppers[n] = Cropper(video, reach, trackers.tracker.lips, self._spool)
                 jobs[n] = Job(video.path, read_frames(video), followers, croppers[n], croppers[n].finish)
+        if not jobs:
+            return opened
         for n, track in zip(
             jobs, progress.track(trackers.tracker(list(jobs.values())), f"Tracking {title}", len(jobs)), strict=True
         ):

@@ -27,8 +27,8 @@ from lipnet_visemes.visemes.maps import VisemeMap
 class HybridRecipe(NetworkRecipe):
     name: str = "hybrid"
     triphones: TriphoneRecipe = field(default_factory=TriphoneRecipe)
-    fusion: float = 0.3  # the weight of the triphones' own scores beside the network's
-    adapted: bool = False  # the network also sees the triphones' frames, after their LDA and fMLLR
+    fusion: float = 0.2  # the weight of the triphones' own scores beside the network's
+    adapted: bool = True  # the network also sees the triphones' frames, after their LDA and fMLLR
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,7 +50,7 @@ class HybridTraining(NetworkTraining):
         data: TrainingData,
         maps: Sequence[VisemeMap],
         recipe: HybridRecipe,
-        epochs: int = 60,
+        epochs: int = 40,
         batch_size: int = 16,
         learning_rate: float = 0.004,
         weight_decay: float = 0.05,

@@ -20,7 +20,8 @@ SIDE = 128  # of the patch, in which the face is upright and of one size
 _EYES = np.array([31.5 + 30j, 95.5 + 30j])
 _CENTRE = (SIDE - 1) * (0.5 + 0.5j)
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BLANK = 32, 112, 32, 96, 20
-_SHAPE_MODES, _APPEARANCE_MODES, _WIDTHS = 10, 20, (44, 24)
+_SHAPE_MODES, _APPEARANCE_MODES = 10, 20
+_WIDTHS = 44, 32, 24  # of an AAM that is fitted, one that only checks, and a coarse one
 _POSES, _POSE_ERROR = 5, (0.03, 1.5)  # each labelled frame is cut so often, this wrongly: as a share, and in pixels
 _BLUR, _STEPS = 2.0, (6, 4)
 _STARTS = 6
@@ -50,26 +51,26 @@ def _poses(anchors: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _normalise(patches: np.ndarray) -> None:
+def _normalised(cuts: np.ndarray) -> np.ndarray:
     """Give the middle of each face the same brightness and contrast. A blank patch is left far from any face."""
-    for patch in patches:
-        total = squares = np.float32(0)
-        for row in patch[_TOP:_BOTTOM]:
+    patches, count = np.empty(cuts.shape, np.float32), (_BOTTOM - _TOP) * (_RIGHT - _LEFT)
+    for n in range(len(cuts)):
+        total = squares = 0
+        for y in range(_TOP, _BOTTOM):
             for x in range(_LEFT, _RIGHT):
-                total, squares = total + (row[x] - 128), squares + (row[x] - 128) ** 2
-        count = (_BOTTOM - _TOP) * (_RIGHT - _LEFT)
-        deviation = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
-        patch -= np.float32(128 + total / count - (_BLANK if deviation < 1.5 else 0))
-        patch *= np.float32(1 / (deviation + 1))
+                total, squares = total + int(cuts[n, y, x]), squares + int(cuts[n, y, x]) ** 2
+        deviation = (squares * count - total * total) ** 0.5 / count
+        mean, gain = np.float32(total / count - _BLANK * (deviation < 1.5)), np.float32(1 / (deviation + 1))
+        for y in range(SIDE):
+            for x in range(SIDE):
+                patches[n, y, x] = (np.float32(cuts[n, y, x]) - mean) * gain
+    return patches
 
 
 def _patches(greys: Sequence[np.ndarray], factors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     poses = zip(greys, factors.tolist(), shifts.tolist(), strict=True)
-    patches = np.array(
-        [Window.along(a * _CENTRE + b, a * SIDE).cut(grey, (SIDE, SIDE)) for grey, a, b in poses], np.float32
-    )
-    _normalise(patches)
-    return patches
+    cuts = [Window.along(a * _CENTRE + b, a * SIDE).cut(grey, (SIDE, SIDE)) for grey, a, b in poses]
+    return _normalised(np.array(cuts))
 
 
 def _blurred(patches: np.ndarray) -> np.ndarray:
@@ -127,9 +128,9 @@ class Follower:
             _upright(shapes[copies], factors, shifts),
         )
         few, modes = np.s_[::_POSES], min(_APPEARANCE_MODES, len(labelled) // 2 + 1)
-        aam = Aam.fit(patches[few, ..., None], shapes[few], _SHAPE_MODES, modes, _WIDTHS[0])
+        aam = Aam.fit(patches[few, ..., None], shapes[few], _SHAPE_MODES, modes, _WIDTHS[not (refine or kind == "aam")])
         coarse = (
-            Aam.fit(_blurred(patches[few]), shapes[few], _SHAPE_MODES, modes // 2 + 1, _WIDTHS[1])
+            Aam.fit(_blurred(patches[few]), shapes[few], _SHAPE_MODES, modes // 2 + 1, _WIDTHS[2])
             if kind == "aam"
             else None
         )
