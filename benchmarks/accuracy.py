@@ -16,13 +16,14 @@ from lipnet_visemes.store.run import Run
 def corpora(data):
     """For each name, the overrides of the runs whose errors are averaged."""
     geometry = "corpus=kaldi", f"corpus.root={data / 'grid-geometry'}"
+    unseen = "corpus.test_speakers=[s1,s2,s20,s22]", "corpus.max_per_speaker=300"
     return {
         "grid": [("corpus=grid", f"corpus.root={data / 'grid'}")],
         "grid-s1-aam": [("corpus=kaldi", f"corpus.root={data / 'grid-s1-aam'}")],
         "avletters": [("corpus=avletters", f"corpus.root={data / 'avletters'}")],
         "geometry": [(*geometry, f"corpus.speakers=[s{n}]") for n in range(1, 7)],
-        "unseen": [(*geometry, "corpus.test_speakers=[s1,s2,s20,s22]")],
-        "unseen-unadapted": [(*geometry, "corpus.test_speakers=[s1,s2,s20,s22]", "model.adapt=false")],
+        "unseen": [(*geometry, *unseen)],
+        "unseen-unadapted": [(*geometry, *unseen, "model.adapt=false")],
     }
 
 

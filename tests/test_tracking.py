@@ -208,7 +208,6 @@ def test_an_aam_fits_a_picture_that_it_drew():
     pictures, truth = map(np.array, zip(face(0.8, 51, 46), face(-0.5, 46, 49), strict=True))
     start = np.array([face(0)[1]] * 2)
     fitted = Fitter(aam)(pictures, start, 25)
-    np.testing.assert_allclose(aam.error(pictures, start), aam.error(pictures.astype(float), start), rtol=0.02)
     assert distance(fitted, truth) < 0.15 and (aam.error(pictures, fitted) < aam.error(pictures, start) / 10).all()
 
 
@@ -226,3 +225,9 @@ def test_colours_cut_from_the_planes_are_ffmpegs(tmp_path, codec, pixels, space)
         file.mux([*stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")), *stream.encode(None)])
     (frame,), window = read_frames(tmp_path / "a.mkv"), Window(80, 60, 90, 0.2)
     assert abs(in_colour([window.of(frame, (80, 60))])[0].astype(int) - window.cut(frame.image, (80, 60))).mean() < 1.6
+
+
+def test_a_damaged_clip_is_not_learned_from(opener, shared):
+    videos = sorted((shared / "data/grid-originals/s1").iterdir())
+    *_, damaged, sound = (own.track for own in opener("linear_predictors", videos)(*videos))
+    assert (damaged.meshed | ~damaged.found).mean() > 0.8 and not sound.meshed.any()

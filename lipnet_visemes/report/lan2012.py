@@ -44,7 +44,7 @@ def _projections(frames: Arrays, titles: dict[str, str], visemes: list[str]) -> 
             ax.scatter(points[own, 0], points[own, 1], s=9, c=colour, marker=marker) for own, colour, marker in styles
         ]
         ax.set(title=f"{titles[key]} (stress {stress:.2f})", xticks=[], yticks=[])
-    axes[0].legend(marks, [f"/{name}/" for name in visemes], frameon=False)
+    axes[0].legend(marks, [f"/{name}/" for name in visemes], framealpha=1)
     return figure
 
 

@@ -9,11 +9,11 @@ from scipy.spatial import Delaunay
 
 from lipnet_visemes.features.pca import Pca, fit_pca
 from lipnet_visemes.store.files import Arrays, nest, unnest
-from lipnet_visemes.vision.warp import barycentric, sample, sample_few
+from lipnet_visemes.vision.warp import barycentric, sample
 
 Pictures = np.ndarray | torch.Tensor  # warps and projections run on the device that holds them
 
-_FRAMES_AT_ONCE, _FEW = 500, 16
+_FRAMES_AT_ONCE = 500
 
 
 def procrustes(shapes: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -89,11 +89,7 @@ class Aam:
 
     def error(self, frames: Pictures, shapes: np.ndarray) -> np.ndarray:
         """For each frame, the root mean square of what the model cannot reconstruct, in the frames' units."""
-        if isinstance(frames, np.ndarray) and frames.dtype == np.float32 and len(frames) <= _FEW:
-            textures = sample_few(frames, shapes, self.weights).reshape(len(frames), -1)
-        else:
-            textures = self.textures(frames, shapes).cpu().numpy()
-        centred = textures - self.appearance.mean
+        centred = self.textures(frames, shapes).cpu().numpy() - self.appearance.mean
         parameters = centred @ self.appearance.modes.T
         left = np.einsum("nd,nd->n", centred, centred) - np.einsum("nk,nk->n", parameters, parameters)
         return np.sqrt(np.maximum(left, 0) / centred.shape[1])

@@ -21,6 +21,7 @@ from lipnet_visemes.vision.windows import Window
 MOST_CLIPS = 24
 _CANDIDATES, _WIDEST_STEP = 216, 8
 _FEWEST = 6
+_ODDEST = 3  # times the usual distance from the usual look
 
 
 def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:
@@ -38,9 +39,16 @@ def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:
 
 
 def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled], list[Labelled]]:
-    """Frames that cover the range of the mouth's shapes and of the face's looks, and the rest."""
-    shapes = np.array([own.points.ravel() for own in candidates])
+    """Frames that cover the range of the mouth's shapes and of the face's looks, and the rest.
+
+    The mesh also finds faces in damaged frames, so those that look nothing like most are in neither.
+    """
     looks = np.array([own.picture[64:208:8, 72:184:8].ravel() for own in candidates], float)
+    plain = (looks - looks.mean(1, keepdims=True)) / (looks.std(1, keepdims=True) + 1)
+    oddness = np.linalg.norm(plain - np.median(plain, axis=0), axis=1)
+    usual = np.flatnonzero(oddness <= _ODDEST * np.median(oddness)).tolist()
+    candidates, looks = [candidates[n] for n in usual], looks[usual]
+    shapes = np.array([own.points.ravel() for own in candidates])
     vectors = np.hstack(
         [weight * own / np.sqrt(own.var(0).sum() + 1e-9) for own, weight in ((shapes, 1), (looks, 0.7))]
     )

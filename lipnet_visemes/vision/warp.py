@@ -34,14 +34,3 @@ def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray | torch.Tensor,
     flat = points.mT.reshape(-1, points.shape[1]) @ torch.from_numpy(weights).to(images).T  # one product, not a batch
     places = flat.view(len(points), 1, 2, -1).mT
     return functional.grid_sample(images, places, padding_mode="border", align_corners=True)[:, :, 0].mT
-
-
-def sample_few(frames: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As `sample`, for a few float32 frames on the CPU, where torch would take longer to start than to work."""
-    import cv2
-
-    count, height, width, channels = frames.shape
-    points = shapes.clip(0, (width - 1, height - 1))  # the frames are stacked into one picture
-    points[..., 1] += height * np.arange(count)[:, None]
-    x, y = (points.transpose(2, 0, 1).reshape(2 * count, -1).astype(np.float32) @ weights.T).reshape(2, count, -1)
-    return cv2.remap(frames.reshape(-1, width, channels), x, y, cv2.INTER_LINEAR).reshape(count, -1, channels)
