@@ -16,17 +16,13 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from lipnet_visemes.cli import sweeps
-from lipnet_visemes.cli.config import CONF, build, composed, quoted
+from lipnet_visemes.cli import comparison, sweeps
+from lipnet_visemes.cli.config import CONF, build, quoted
 from lipnet_visemes.errors import InputError, as_list, as_path, listing, plain_errors
 
 if TYPE_CHECKING:
     from lipnet_visemes.corpora.corpus import Corpus
     from lipnet_visemes.experiments.setup import Setup
-
-
-_OF_A_MODEL = r"\+*(model|training)\."
-_GIVEN = "compare.given."  # where such overrides wait, since the whole command's model may lack their keys
 
 
 def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
@@ -66,38 +62,6 @@ def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
     )
 
 
-def _members(entries: Any, overrides: Sequence[str]) -> dict[str, Any]:
-    """The config of each model to compare, as `experiment=recognise` would have it with the entry's own overrides.
-
-    An override of the whole command applies to each model that has its key.
-    """
-    given = [
-        re.sub(rf"^\+*({re.escape(_GIVEN)})?", "", own)
-        for own in overrides
-        if re.match(_OF_A_MODEL, own) or _GIVEN in own
-    ]
-    others = rf"[+~]*((experiment|model|sweep|out|runs_in_sweep)=|compare\.|hydra)|{_OF_A_MODEL}"
-    shared, unused = [own for own in overrides if not re.match(others, own)], set(given)
-    if not (entries := list(map(str, as_list(entries or [])))) or len(set(entries)) < len(entries):
-        raise InputError("compare.models must name at least one model, and none twice")
-    members: dict[str, Any] = {}
-    for entry in entries:
-        name, *own = entry.split() or [""]
-        if any(word.startswith(("corpus", "seed=", "trainer.devices", "trainer.num_nodes")) for word in own):
-            raise InputError(f"compare.models: {entry!r} sets what all the models must share")
-        common = ["experiment=recognise", f"model={name}", *shared]
-        keys = OmegaConf.create(composed(common))
-        fitting = [x for x in given if OmegaConf.select(keys, x.partition("=")[0], default=_GIVEN) != _GIVEN]
-        members[entry], unused = (
-            composed([*common, *fitting, *map(quoted, own)]) | {"cache": None},
-            unused - set(fitting),
-        )
-        members[entry]["trainer"]["devices"] = None
-    if unused:
-        raise InputError(f"none of compare.models has the key of {listing(sorted(unused))}")
-    return members
-
-
 def run(config: DictConfig, runs: Path = Path("runs"), overrides: Sequence[str] = ()) -> Path | None:
     """Run the experiment that a composed config describes. Returns the run folder, on the machine that wrote it.
 
@@ -111,7 +75,7 @@ def run(config: DictConfig, runs: Path = Path("runs"), overrides: Sequence[str] 
 
     values.pop("runs_in_sweep", None)
     if "compare" in values:
-        values["compare"]["members"] = _members(values["compare"]["models"], overrides)
+        values["compare"]["members"] = comparison.members(values["compare"]["models"], overrides)
     lead = partial(_lead, values, runs)
     return (
         lead() if hasattr(build(values["experiment"]).func, "has_workers") else launch(build(values["trainer"]), lead)
@@ -124,11 +88,6 @@ def _identity(values: dict[str, Any]) -> dict[str, Any]:
     return values | places | {"out": None, "cache": None}
 
 
-def _placed(member: dict[str, Any], whole: dict[str, Any]) -> DictConfig:
-    trainer = member["trainer"] | {key: value for key, value in whole["trainer"].items() if key == "devices"}
-    return OmegaConf.create(member | {"cache": whole["cache"], "trainer": trainer})
-
-
 def _lead(values: dict[str, Any], runs: Path) -> Path:
     from lipnet_visemes.report.page import write_report
     from lipnet_visemes.report.summary import print_results
@@ -138,7 +97,7 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
     config = OmegaConf.create(values)
     settings = digest(_identity(values))
     more = {key: value for key, value in values.get("compare", {}).items() if key not in ("models", "given")}
-    first, *others = (_placed(own, values) for own in more.get("members", {"": values}).values())
+    first, *others = (comparison.placed(own, values) for own in more.get("members", {"": values}).values())
     setup = build_setup(first)
     if more:
         more["members"] = dict(
@@ -195,7 +154,7 @@ def main(argv: Sequence[str]) -> None:
         sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
     arguments = [quoted(argument, sweeping) for argument in arguments]
     if "experiment=compare" in arguments:
-        arguments = [f"++{_GIVEN}{own.lstrip('+')}" if re.match(_OF_A_MODEL, own) else own for own in arguments]
+        arguments = list(map(comparison.set_aside, arguments))
     sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
     with plain_errors():
         job()
