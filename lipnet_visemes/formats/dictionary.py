@@ -20,13 +20,19 @@ class Dictionary(NamedTuple):
     phones: set[str]  # of the whole file, whichever words were wanted
 
 
-def read_dictionary(path: Path, wanted: Container[str] | None = None) -> Dictionary:
-    """Read lines of `word phone phone ...`, keeping only the `wanted` words if given. Words come in lower case."""
+def read_dictionary(path: Path, wanted: Container[str] | None = None, is_plain: bool = False) -> Dictionary:
+    """Read lines of `word phone phone ...`, keeping only the `wanted` words if given. Words come in lower case.
+
+    If the file `is_plain`, with its words in that form already, the other lines are passed over unread.
+    """
+    lines = read_lines(path)
+    if is_plain and wanted is not None:
+        lines = [own for own in lines if own[1].partition(" ")[0].partition("(")[0] in wanted]
     entries: dict[str, list[tuple[str, ...]]] = {}
     symbols: set[str] = set()
     rows = [
         (n, line.split(" #")[0].split(None, 1))
-        for n, line in read_lines(path)
+        for n, line in lines
         if not line.startswith((";;;", "# ")) and line != "#"
     ]
     weighted = all(

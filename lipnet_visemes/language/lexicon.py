@@ -40,7 +40,7 @@ def load_lexicon(words: Collection[str], path: Path | None = None, special: Lexi
     entries = {word: variants for word, variants in (special or {}).items() if word in wanted}
     if wanted := wanted - entries.keys():
         cmudict = distribution("pocketsphinx").locate_file("pocketsphinx/model/en-us/cmudict-en-us.dict")
-        for word, variants in read_dictionary(Path(str(cmudict)), wanted).entries.items():
+        for word, variants in read_dictionary(Path(str(cmudict)), wanted, is_plain=True).entries.items():
             entries[word] = variants + _BEYOND_CMUDICT.get(word, [])
     return make_lexicon(entries)
 

@@ -40,6 +40,9 @@ class Training(LightningModule):
             row[train] = True
         self.curve: list[tuple[int | None, torch.Tensor]] = []
 
+    def setup(self, stage: str) -> None:
+        self.home = self.trainer.strategy.root_device  # Lightning moves the module away, and may forget its trainer
+
     def slot(self, map_number: int, train: list[int]) -> int:
         """Where a map's model for one training set is on the model axis."""
         return self._slot[self._groupings[map_number], tuple(train)]

@@ -79,6 +79,7 @@ class HybridTraining(NetworkTraining):
 
     def setup(self, stage: str) -> None:
         """The networks take their outputs from the triphones, which have been trained by now."""
+        super().setup(stage)
         data, language = self.data, self.data.language
         for targets, (map_number, train) in zip(self._targets, self.slots, strict=True):
             teacher = self._teachers[0].model(map_number, train)

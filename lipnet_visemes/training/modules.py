@@ -82,7 +82,7 @@ class HmmTraining(Training):
         yield from () if last else [None]
 
     def models(self, slots: Sequence[int]) -> HMM:
-        return self.hmm.select(slots).to(self.trainer.strategy.root_device)
+        return self.hmm.select(slots).to(self.home)
 
     def model(self, map_number: int, train: list[int]) -> HMM:
         return self.models([self.slot(map_number, train)])

@@ -142,7 +142,7 @@ class NetworkTraining(Training):
             raise InputError("the network's weights are no longer finite; lower training.learning_rate")
 
     def model(self, map_number: int, train: list[int]) -> Any:
-        return self.networks[self.slot(map_number, train)].to(self.trainer.strategy.root_device).eval()
+        return self.networks[self.slot(map_number, train)].to(self.home).eval()
 
 
 class CtcTraining(NetworkTraining):

@@ -60,7 +60,7 @@ class TriphoneTraining(Training):
         self._ladders, self._passes = {}, {}
 
     def model(self, map_number: int, train: list[int]) -> Triphones:
-        return self._models[self.slot(map_number, train)].to(self.trainer.strategy.root_device)
+        return self._models[self.slot(map_number, train)].to(self.home)
 
     def notes(self, map_number: int) -> list[str]:
         return self._monophones[0].notes(map_number)

@@ -74,7 +74,7 @@ class _Work:
         return {
             "seconds": np.array([self._trained - self._start, time.perf_counter() - self._trained]),
             "size": np.array([len(module.slots), frames * len(module.curve)]),
-            "device": np.frombuffer(devices.name(module.trainer.strategy.root_device).encode(), np.uint8),
+            "device": np.frombuffer(devices.name(module.home).encode(), np.uint8),
         }
 
 
