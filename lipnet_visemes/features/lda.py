@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy.linalg import eigh
 
+WIDEST = 8000  # hypervector, whose scatter takes half a gigabyte
 _RIDGE = 1e-4  # as a share of each dimension's variance; neighbouring frames of smooth features nearly repeat
 
 

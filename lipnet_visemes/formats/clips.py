@@ -38,7 +38,7 @@ Clip = Features | Mouth | Video
 
 def natural(name: str) -> list[int | str]:
     """A sort key that puts s2 before s10."""
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name))]
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d{1,18})", name))]
 
 
 def numbered_files(folder: Path, suffixes: set[str]) -> list[Path]:

@@ -1,6 +1,7 @@
 """Open an utterance's file, by its suffix."""
 
 import math
+import os
 import tokenize
 import zipfile
 import zlib
@@ -165,7 +166,7 @@ def read_clip(
     `frame_rate` is for files that state none, and `pictures` says whether a video or a folder shows faces or mouths.
     """
     rate = float(frame_rate or _VIDEO_RATE)
-    if not (path.is_file() or path.is_dir()):
+    if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113 (pathlib raises if a name is too long)
         raise InputError(f"{path}: there is no such file")
     if path.is_dir() or not (path.suffix.lower() in _ARRAYS or looks_like_parameters(path)):
         return _filmed(Video(path, start, end, rate, landmarks), pictures)

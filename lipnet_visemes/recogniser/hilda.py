@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.features.lda import fit_lda
+from lipnet_visemes.features.lda import WIDEST, fit_lda
 from lipnet_visemes.formats.clips import Features
 from lipnet_visemes.hmm.batch import spans
 from lipnet_visemes.recogniser.front_end import FrontEnd
 
 _FRAMES_AT_ONCE = 8192
-_WIDEST = 6000
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,9 @@ class Statics:
         classes = np.unique(np.concatenate([np.zeros(0, int), *(own for _, own in labelled)]))
         if len(classes) < 2:
             raise InputError("Hi-LDA needs aligned training utterances with two visemes or more")
-        if (width := front_end.windows(labelled[0][0]).shape[1]) > _WIDEST:
+        if (width := front_end.windows(labelled[0][0]).shape[1]) > WIDEST:
             raise InputError(
-                f"Hi-LDA's hypervectors are {width:,} wide, over the limit of {_WIDEST:,}; see features.width"
+                f"Hi-LDA's hypervectors are {width:,} wide, over the limit of {WIDEST:,}; see features.width"
             )
         runs = (labelled[run] for run in spans([len(own) for _, own in labelled], _FRAMES_AT_ONCE))
         parts = (

@@ -22,7 +22,7 @@ from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import TriphoneRecipe
 
 _FRAMES_A_RUN = 16_384  # whose scores under every density are held at once
-_SPLICES, _NARROW, _KEPT_A_STATIC = (3, 5), 8, 7
+_KEPT_A_STATIC = 7  # the most dimensions of the LDA for each static feature
 _TRANSFORM_STAGES = 3
 
 
@@ -91,8 +91,7 @@ class Ladder:
     def _discriminate(self, classes: np.ndarray) -> None:
         """LDA of windows of the static features, with the tree's leaves for its classes."""
         recipe, features = self.recipe, self.data.features(self.train)
-        splice = _SPLICES[self.data.statics < _NARROW] if recipe.splice is None else recipe.splice
-        window = Projection(self.data.statics, splice, self.data.video_step, np.empty(0))
+        window = Projection(self.data.statics, recipe.reach(self.data.statics), self.data.video_step, np.empty(0))
         parts = (
             (
                 np.concatenate(list(map(window.windows, features[run]))),

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
+from lipnet_visemes.features.lda import WIDEST
+
+_SPLICES, _NARROW, _WIDEST_TRANSFORM = (3, 5), 8, 256
 
 
 @dataclass
@@ -92,6 +95,16 @@ class TriphoneRecipe(Recipe):
         check_number("model.boost", self.boost, 0, 10)
         check_switch("model.mllt", self.mllt)
         check_switch("model.adapt", self.adapt)
+
+    def reach(self, statics: int) -> int:
+        """The steps that the LDA's window takes on each side."""
+        return _SPLICES[statics < _NARROW] if self.splice is None else self.splice
+
+    def check_width(self, statics: int, width: int) -> None:
+        if self.lda and (window := statics * (2 * self.reach(statics) + 1)) > WIDEST:
+            raise InputError(f"the LDA's window is {window:,} wide, over the limit of {WIDEST:,}; lower model.splice")
+        if not self.lda and (self.mllt or self.adapt) and width > _WIDEST_TRANSFORM:
+            raise InputError(f"MLLT and fMLLR take up to {_WIDEST_TRANSFORM} features, not {width:,}; use model.lda")
 
     @property
     def rounds_of_stages(self) -> list[int]:

@@ -24,6 +24,7 @@ class TriphoneTraining(Training):
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: TriphoneRecipe) -> None:
         if not isinstance(recipe, TriphoneRecipe):
             raise InputError(f"training=triphone trains model=triphone, and not {recipe.name}")
+        recipe.check_width(data.statics, data.examples[0].features.shape[1])
         super().__init__(data, maps, recipe.total_passes)
         self.recipe, self.automatic_optimization = recipe, False
         self._monophones = [BaumWelch(data, maps, recipe.monophones)]  # in a list, so as not to be a submodule
