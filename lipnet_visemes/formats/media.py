@@ -167,11 +167,12 @@ def write_video(path: Path, frames: Iterable[tuple[np.ndarray, float]], frame_ra
         stream = file.add_stream(
             "h264", Fraction(frame_rate).limit_denominator(1001), {"preset": "veryfast", "crf": "20"}
         )
-        stream.codec_context.time_base = tick = Fraction(1, 90_000)
+        codec = stream.codec_context
+        codec.time_base = tick = Fraction(1, 90_000)
         for n, (image, time) in enumerate(frames):
             if not n:
-                stream.height, stream.width = (size // 2 * 2 for size in image.shape[:2])
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[: stream.height, : stream.width]), "rgb24")
+                codec.height, codec.width = (size // 2 * 2 for size in image.shape[:2])
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[: codec.height, : codec.width]), "rgb24")
             frame.pts, frame.time_base = round(time / tick), tick
             file.mux(stream.encode(frame))
         file.mux(stream.encode(None))
