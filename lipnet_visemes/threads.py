@@ -1,18 +1,20 @@
-"""Spread work that releases the GIL over the cores."""
+"""Spread work over the cores."""
 
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_inherited: tuple[Callable[[Any], Any], Sequence[Any]]
 NEIGHBOURS = "LOCAL_WORLD_SIZE"
 """The variable in which torchrun gives the number of processes on this machine."""
 
@@ -80,3 +82,36 @@ def spread_torch(work: Callable[[Item], Result], items: Iterable[Item], workers:
         yield from spread(alone, items, workers)
     finally:
         torch.set_num_threads(threads)
+
+
+def _forked(work: Callable[[Item], Result], items: Sequence[Item]) -> None:
+    import torch
+
+    global _inherited
+    end_with_parent()
+    torch.set_num_threads(1)  # the parent's pool of threads is not here
+    _inherited = work, items
+
+
+def _run_inherited(number: int) -> Any:
+    work, items = _inherited
+    return work(items[number])
+
+
+def spread_forked(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """As `spread_torch`, in a forked process for each core, for work that would spend its time waiting for the GIL.
+
+    Only the results are pickled, and nothing else that `work` changes comes back. It must not use a GPU.
+    """
+    pool = ProcessPoolExecutor(min(count(), len(items)), multiprocessing.get_context("fork"), _forked, (work, items))
+    try:
+        yield from pool.map(_run_inherited, range(len(items)))
+    except BrokenExecutor as error:
+        raise ChildProcessError("a worker process died, perhaps for lack of memory") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def can_fork() -> bool:
+    """Only on Linux do the libraries survive it, and a daemon may have no children."""
+    return sys.platform == "linux" and count() > 1 and not multiprocessing.current_process().daemon

@@ -78,7 +78,8 @@ def test_the_face_mesh_agrees_with_the_cpu(shared):
 
     paths = sorted(Path(shared, "data/grid-originals").rglob("*.mpg"))
     tracks = (
-        list(Tracker(torch.device(device))([Job(p, read_frames(p)) for p in paths])) for device in ("cuda", "cpu")
+        [track for track, _ in Tracker(torch.device(device))([Job(p, read_frames(p)) for p in paths])]
+        for device in ("cuda", "cpu")
     )
     errors = [np.abs(found.lips - expected.lips).mean() for found, expected in zip(*tracks, strict=True)]
     assert len(errors) == 7 and max(errors) < 0.05

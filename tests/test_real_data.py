@@ -20,7 +20,7 @@ from lipnet_visemes.vision.tracking import Job, Tracker
 
 @pytest.fixture(scope="module")
 def tracker(shared):
-    return lambda paths, own=Tracker(): own([Job(path, read_frames(path)) for path in paths])  # noqa: B008
+    return lambda paths, own=Tracker(): [t for t, _ in own([Job(path, read_frames(path)) for path in paths])]  # noqa: B008
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from lipnet_visemes.recogniser.settings import TrackingSettings
 from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store import spool
 from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.vision import tracking
 from lipnet_visemes.vision.aam import Aam
 from lipnet_visemes.vision.aam_fitting import Fitter
 from lipnet_visemes.vision.windows import Window
@@ -231,3 +232,16 @@ def test_a_damaged_clip_is_not_learned_from(opener, shared):
     videos = sorted((shared / "data/grid-originals/s1").iterdir())
     *_, damaged, sound = (own.track for own in opener("linear_predictors", videos)(*videos))
     assert (damaged.meshed | ~damaged.found).mean() > 0.8 and not sound.meshed.any()
+
+
+def test_processes_and_threads_give_the_same_tracks_and_mouths(clips, shared, write, tmp_path, monkeypatch):
+    videos = [*clips[:3], shared / "data/grid-originals/s1/lrarzn.mpg", write("bad.mp4", "x")]
+    trackers, loads = Trackers("linear_predictors"), {path.stem: lambda path=path: Video(path) for path in videos}
+    trackers.learn_from({"s1": loads})
+    *threaded, _ = Opener(Cache(tmp_path / "a"), None, trackers)(list(loads.values()))
+    monkeypatch.setattr(tracking, "_WORTH_A_FORK", 1)
+    *forked, error = Opener(Cache(tmp_path / "b"), None, trackers)(list(loads.values()))
+    assert "bad.mp4: cannot be read" in str(error) and forked[-1].faceless == 12
+    for a, b in zip(threaded, forked, strict=True):
+        assert np.array_equal(a.track.points, b.track.points)
+        assert np.array_equal(next(a.pieces()).frames, next(b.pieces()).frames)

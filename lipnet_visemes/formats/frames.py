@@ -55,13 +55,13 @@ class Frame:
             self._planes.append(self._upright(values))
         return self._planes
 
-    def cut(self, cut: Callable[[np.ndarray, int], np.ndarray]) -> "Cutting":
-        """What a function takes from each plane, given how many times smaller than the frame that is."""
+    def cut(self, whole: Callable[[np.ndarray], np.ndarray], half: Callable[[np.ndarray], np.ndarray]) -> "Cutting":
+        """What two functions take from the planes of the frame's size, and from those of half its size."""
         if not self._planar:
-            return Cutting([cut(self.image, 1)], None)
+            return Cutting([whole(self.image)], None)
         (y, u, v), source = self.planes, self._source
         full_range = source.color_range == _FULL_RANGE or self._jpeg
-        return Cutting([cut(y, 1), cut(u, 2), cut(v, 2)], (source.colorspace, full_range))
+        return Cutting([whole(y), half(u), half(v)], (source.colorspace, full_range))
 
 
 class Cutting(NamedTuple):

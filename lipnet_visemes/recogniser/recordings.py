@@ -19,7 +19,7 @@ from lipnet_visemes.vision.schemes import LIP_POINTS
 from lipnet_visemes.vision.tracks import Track
 
 if TYPE_CHECKING:  # stored features need no video libraries
-    from lipnet_visemes.recogniser.videos import Cropper
+    from lipnet_visemes.recogniser.videos import Pieces
 
 FACE_VIDEO = "video of a face"
 MOST_FRAMES, MOST_WIDTH = 1_000_000, 8192
@@ -129,13 +129,26 @@ class Opener:
         except OSError as error:
             return unreadable(error.filename, error)
 
-    def _filmed(self, video: Video, key: str, how: str, track: Track, cropper: "Cropper") -> Recording | InputError:
+    def _filmed(
+        self, video: Video, key: str, how: str, track: Track, pieces: "Pieces | None" = None
+    ) -> Recording | InputError:
+        from lipnet_visemes.recogniser.videos import mouths
+
         if track.times[-1] * track.frame_rate > MOST_FRAMES or not FRAME_RATES[0] <= track.frame_rate <= FRAME_RATES[1]:
             return InputError(f"{video.path}: runs for {track.times[-1]:g} s at {track.frame_rate:g} frames a second")
         points, treatment = track.lips.shape[1], digest(how, self.features.reach)
         form = FACE_VIDEO + f" with {points} landmarks" * (points != LIP_POINTS)
         length = len(track.evenly(track.times)), track.frame_rate
-        return Recording(form, *length, key, partial(cropper.pieces, track), track, 0, video, treatment)
+        return Recording(
+            form,
+            *length,
+            key,
+            partial(mouths, video, track, self.features.reach, self._spool, pieces),
+            track,
+            0,
+            video,
+            treatment,
+        )
 
     def _tracked(
         self, videos: dict[int, tuple[Video, str]], speakers: Sequence[str | None], title: str
@@ -148,7 +161,7 @@ class Opener:
         trackers.learn(self.cache)
         ways = {speaker: trackers.of(speaker) for speaker in {speakers[n] for n in videos}}
         opened: dict[int, Recording | InputError] = {}
-        jobs, croppers = {}, {}
+        jobs = {}
         for n, (video, key) in videos.items():
             followers, how = ((), digest(lips)) if video.landmarks else ways[speakers[n]]
             if (cached := self.cache.get("landmarks", digest(how, key))) is None and video.landmarks:
@@ -158,20 +171,20 @@ class Opener:
                     opened[n] = error
                     continue
             if cached:
-                opened[n] = self._filmed(video, key, how, Track(**cached), Cropper(video, reach))
+                opened[n] = self._filmed(video, key, how, Track(**cached))
             else:
                 self._spool = self._spool or (Spool(self.cache.folder) if self._spools else None)
-                croppers[n] = Cropper(video, reach, trackers.tracker.lips, self._spool)
-                jobs[n] = Job(video.path, read_frames(video), followers, croppers[n], croppers[n].finish)
+                cropper = Cropper(self._spool, reach, trackers.tracker.lips) if self._spool else None
+                jobs[n] = Job(video.path, read_frames(video), followers, cropper)
         if not jobs:
             return opened
-        for n, track in zip(
+        for n, (track, pieces) in zip(
             jobs, progress.track(trackers.tracker(list(jobs.values())), f"Tracking {title}", len(jobs)), strict=True
         ):
             (video, key), how = videos[n], ways[speakers[n]][1]
             if isinstance(track, Track):
                 self.cache.put("landmarks", digest(how, key), track._asdict())
-            opened[n] = self._filmed(video, key, how, track, croppers[n]) if isinstance(track, Track) else track
+            opened[n] = self._filmed(video, key, how, track, pieces) if isinstance(track, Track) else track
         return opened
 
     def __call__(

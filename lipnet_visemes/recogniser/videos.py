@@ -1,6 +1,6 @@
 """From videos to tracks and pictures of the mouth, decoding each only once where that can be done."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,61 +10,56 @@ from lipnet_visemes.formats.clips import Mouth, Video
 from lipnet_visemes.formats.frames import Frame
 from lipnet_visemes.formats.landmarks import read_landmarks
 from lipnet_visemes.formats.media import first_frame_number, read_frames
-from lipnet_visemes.store.spool import Spool
+from lipnet_visemes.store.spool import Spool, Spooled
 from lipnet_visemes.vision.crop import Steadier, half_span, steady_mouth
 from lipnet_visemes.vision.schemes import EXTRA, eyes_of, lips_of
+from lipnet_visemes.vision.tracking import Watcher
 from lipnet_visemes.vision.tracks import Track
 
+Pieces = list[list[Spooled]]
+"""Where the pictures and the landmarks of each piece of a clip are."""
 
-class Cropper:
-    """Cuts a video's mouth while it is tracked, into a spool. After a gap, or with no room, the video is read again."""
 
-    def __init__(
-        self, video: Video, reach: float, lips: Sequence[int] | None = None, spool: Spool | None = None
-    ) -> None:
-        self._video, self._reach, self._lips, self._spool = video, reach, lips, spool
+class Cropper(Watcher):
+    """Cuts a video's mouth into a spool while it is tracked. It gives up at a gap, or if there is no room."""
+
+    def __init__(self, spool: Spool, reach: float, lips: Sequence[int] | None) -> None:
+        self._spool, self._reach, self._lips, self._mouth = spool, reach, lips, slice(None)
         self._first: tuple[Frame, np.ndarray] | None = None
         self._steadier: Steadier | None = None
-        self._mouth = slice(None)
-        self._pieces: list[Sequence[Callable[[], np.ndarray]]] = []
+        self._pieces: Pieces | None = []
 
     def _keep(self, pieces: list[Mouth]) -> None:
         for piece in pieces:
             assert piece.landmarks is not None
-            self._pieces.append(
-                [own for x in (piece.frames, piece.landmarks) if self._spool and (own := self._spool.put(x))]
-            )
-            if len(self._pieces[-1]) < 2:
-                self._spool = None
+            places = [place for x in (piece.frames, piece.landmarks) if (place := self._spool.put(x))]
+            self._pieces = [*self._pieces, places] if self._pieces is not None and len(places) == 2 else None
 
-    def __call__(self, frame: Frame, shape: np.ndarray | None) -> None:
-        if shape is None or self._spool is None:
-            self._spool = self._steadier = self._first = None
+    def see(self, frame: Frame, shape: np.ndarray | None) -> None:
+        if shape is None or self._pieces is None:
+            self._pieces = self._steadier = self._first = None
         elif self._steadier:
             self._keep(self._steadier.add(frame, shape[self._mouth], shape[-2:]))
         elif self._first is None:
             self._first, self._mouth = (frame, shape), lips_of(len(shape) - EXTRA, self._lips)
         else:  # the second frame gives the rate, which `finish` checks
             self._steadier = Steadier(half_span(min(1 / frame.time, 250)), self._reach)
-            self(*self._first)
-            self(frame, shape)
+            self.see(*self._first)
+            self.see(frame, shape)
 
-    def finish(self, track: Track | InputError) -> None:
-        if (
-            self._steadier
-            and isinstance(track, Track)
-            and track.found.all()
-            and self._steadier.half == half_span(track.frame_rate)
-        ):
-            self._keep(self._steadier.finish())
-        else:
-            self._spool = None
-        self._steadier = self._first = None
+    def finish(self, track: Track | InputError) -> Pieces | None:
+        steadier, self._steadier, self._first = self._steadier, None, None
+        if steadier and isinstance(track, Track) and track.found.all() and steadier.half == half_span(track.frame_rate):
+            self._keep(steadier.finish())
+            return self._pieces
+        return None
 
-    def pieces(self, track: Track) -> Iterator[Mouth]:
-        if self._spool is None:
-            return steady_mouth(read_frames(self._video), track, self._reach)
-        return (Mouth(frames(), 0, landmarks()) for frames, landmarks in self._pieces)
+
+def mouths(video: Video, track: Track, reach: float, spool: Spool | None, pieces: Pieces | None) -> Iterator[Mouth]:
+    """From the spool if they are there, and otherwise by reading the video again."""
+    if spool is None or pieces is None:
+        return steady_mouth(read_frames(video), track, reach)
+    return (Mouth(spool.get(frames), 0, spool.get(landmarks)) for frames, landmarks in pieces)
 
 
 def given_track(video: Video, lips: Sequence[int] | None) -> Track:

@@ -1,7 +1,6 @@
 """The frames that a person's follower learns from: labelled by the face mesh, or by the user."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from lipnet_visemes.formats.media import PICTURE_SUFFIXES, read_frames, read_pic
 from lipnet_visemes.formats.transcripts import matching_ids
 from lipnet_visemes.vision.follower import Labelled, spread_out
 from lipnet_visemes.vision.schemes import EXTRA
-from lipnet_visemes.vision.tracking import Job, Tracker
+from lipnet_visemes.vision.tracking import Job, Tracker, Watcher
 from lipnet_visemes.vision.windows import Window
 
 MOST_CLIPS = 24
@@ -24,18 +23,23 @@ _FEWEST = 6
 _ODDEST = 3  # times the usual distance from the usual look
 
 
+class _Keeper(Watcher):
+    def __init__(self) -> None:
+        self._kept: list[Labelled] = []
+
+    def see(self, frame: Frame, shape: np.ndarray | None) -> None:
+        if shape is not None:
+            self._kept.append(Labelled.of(frame.planes[0], shape, shape))
+
+    def finish(self, track: object) -> list[Labelled]:
+        return self._kept
+
+
 def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:
     """A few hundred frames from all the videos."""
-    found: list[list[Labelled]] = [[] for _ in videos]
-
-    def keep(own: list[Labelled], frame: Frame, shape: np.ndarray | None) -> None:
-        if shape is not None:
-            own.append(Labelled.of(frame.planes[0], shape, shape))
-
     step = min(len(videos) // 3 + 1, _WIDEST_STEP)
     frames = (islice(read_frames(video), 0, step * -(-_CANDIDATES // len(videos)), step) for video in videos)
-    list(tracker([Job(None, own, (), partial(keep, kept)) for own, kept in zip(frames, found, strict=True)]))
-    return [frame for own in found for frame in own]
+    return [frame for _, own in tracker([Job(None, own, (), _Keeper()) for own in frames]) for frame in own]
 
 
 def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled], list[Labelled]]:

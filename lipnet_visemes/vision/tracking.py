@@ -4,10 +4,11 @@ Each frame starts from the one before, so a clip is sequential, and batches run 
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
@@ -24,17 +25,32 @@ if TYPE_CHECKING:
 
 _CLIPS_A_BATCH = 6, 48  # on the CPU, and for the mesh alone on a GPU
 _GPU_FEEDERS = 4  # more threads would only wait for each other
+_WORTH_A_FORK = 24  # clips
 _SETTLING = 3  # steps from a guess at where the face is
 _GLANCE = 5  # frames
 _STRANGER = 1.25  # the residual at the mesh's points above which a follower is someone else's
+
+
+class Watcher:
+    """Sees a clip as it is tracked, perhaps in another process, from which only what `finish` returns comes back."""
+
+    def see(self, frame: Frame, shape: np.ndarray | None) -> None:
+        raise NotImplementedError
+
+    def finish(self, track: Track | InputError) -> Any:
+        raise NotImplementedError
+
+
+class Tracked(NamedTuple):
+    track: Track | InputError
+    seen: Any  # by the watcher
 
 
 class Job(NamedTuple):
     name: object
     frames: Iterator[Frame]
     followers: Sequence["Follower"] = ()  # of the people who it may be
-    watch: Callable[[Frame, np.ndarray | None], None] | None = None  # sees each frame with its shape, or None
-    end: Callable[[Track | InputError], None] | None = None  # sees the result, in the thread that tracked it
+    watcher: Watcher | None = None
 
 
 def _around(shape: np.ndarray) -> Window:
@@ -60,8 +76,8 @@ class _Clip:
         if self.frame is not None:
             shape = None if self.shape is None else self.shape.astype(np.float32)
             self.rows.append((self.frame.time, shape, self.residual, self.meshed))
-            if self.job.watch:
-                self.job.watch(self.frame, shape)
+            if self.job.watcher:
+                self.job.watcher.see(self.frame, shape)
             self.before = None if self.shape is None else (self.frame, self.shape)
         try:
             self.frame = next(self.job.frames, None)
@@ -92,19 +108,32 @@ class Tracker:
             self._loaded = self._loaded or FaceMesh(self._device)
             return self._loaded
 
-    def __call__(self, jobs: Sequence[Job]) -> Iterator[Track | InputError]:
+    def __call__(self, jobs: Sequence[Job]) -> Iterator[Tracked]:
         """Each job's track, in order, or the reason that it has none."""
         # Once glibc has freed a block this large it keeps smaller ones, and no longer faults in every activation.
         np.empty(30_000_000, np.uint8)
         on_gpu = self._device.type == "cuda" and not any(job.followers for job in jobs)
         workers = min(threads.count(), _GPU_FEEDERS) if on_gpu else threads.count()
         size = max(min(_CLIPS_A_BATCH[on_gpu], len(jobs) // workers), 1)
-        batches = (jobs[n : n + size] for n in range(0, len(jobs), size))
+        batches = [jobs[n : n + size] for n in range(0, len(jobs), size)]
+        if len(jobs) >= _WORTH_A_FORK and all(job.followers for job in jobs) and threads.can_fork():
+            yield from self._in_processes(batches)
+            return
         with devices.full_float32(self._device):
             for tracks in threads.spread_torch(self._track, batches, workers):
                 yield from tracks
 
-    def _track(self, jobs: Sequence[Job]) -> list[Track | InputError]:
+    def _in_processes(self, batches: Sequence[Sequence[Job]]) -> Iterator[Tracked]:
+        """A follower's steps are so short that threads would queue for the GIL. The mesh then runs on the CPU."""
+        own, pool = self if self._device.type == "cpu" else Tracker(lips=self.lips), cv2.getNumThreads()
+        cv2.setNumThreads(0)  # a child would wait for OpenCV's threads, which it does not inherit
+        try:
+            for tracks in threads.spread_forked(own._track, batches):
+                yield from tracks
+        finally:
+            cv2.setNumThreads(pool)
+
+    def _track(self, jobs: Sequence[Job]) -> list[Tracked]:
         going = clips = [_Clip(job) for job in jobs]
         while going := [clip for clip in going if clip.advance()]:
             for clip in (clip for clip in going if not clip.rows):
@@ -112,11 +141,8 @@ class Tracker:
             self._follow([clip for clip in going if clip.before and clip.follower])
             if lost := [clip for clip in going if clip.shape is None]:
                 self._restart(lost)
-        results = [clip.result(self.lips) for clip in clips]
-        for job, result in zip(jobs, results, strict=True):
-            if job.end:
-                job.end(result)
-        return results
+        tracks = [(clip.result(self.lips), clip.job.watcher) for clip in clips]
+        return [Tracked(track, watcher and watcher.finish(track)) for track, watcher in tracks]
 
     def _begin(self, clip: _Clip) -> None:
         """People sit in much the same place, so look where they were in training before asking the mesh."""

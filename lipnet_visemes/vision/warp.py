@@ -28,9 +28,13 @@ def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray | torch.Tensor,
 
     The work is done on the device that holds the frames.
     """
-    images = torch.as_tensor(frames).float().permute(0, 3, 1, 2)
-    scale = images.new_tensor([2 / (images.shape[3] - 1), 2 / (images.shape[2] - 1)])
-    points = torch.as_tensor(shapes).to(images) * scale - 1
-    flat = points.mT.reshape(-1, points.shape[1]) @ torch.from_numpy(weights).to(images).T  # one product, not a batch
+    height, width = frames.shape[1:3]
+    images, scale = torch.as_tensor(frames).permute(0, 3, 1, 2), (2 / (width - 1), 2 / (height - 1))
+    images = images.to(torch.float32, memory_format=torch.contiguous_format)
+    if isinstance(shapes, np.ndarray):  # each small torch call would hand the GIL over
+        points = torch.from_numpy((shapes * scale - 1).swapaxes(1, 2).astype(np.float32, order="C")).to(images.device)
+    else:
+        points = (shapes.to(images) * images.new_tensor(scale) - 1).mT
+    flat = functional.linear(points.flatten(0, 1), torch.from_numpy(weights).to(images.device))
     places = flat.view(len(points), 1, 2, -1).mT
     return functional.grid_sample(images, places, padding_mode="border", align_corners=True)[:, :, 0].mT

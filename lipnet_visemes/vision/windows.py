@@ -1,6 +1,7 @@
 """Turned rectangles of an image."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -36,20 +37,27 @@ class Window(NamedTuple):
         factor = complex(math.cos(self.angle), math.sin(self.angle)) * self.width / size[0]
         return factor, complex(self.x, self.y) - factor * complex(size[0] - 1, size[1] - 1) / 2
 
-    def cut(self, image: np.ndarray, size: tuple[int, int], smaller: int = 1) -> np.ndarray:
-        """A (width, height) picture of the window, from an image that may be so many times `smaller` than it expects.
+    def cutter(self, size: tuple[int, int], smaller: int = 1) -> Callable[[np.ndarray], np.ndarray]:
+        """What takes a (width, height) picture of the window from images that are so many times `smaller` than its own.
 
         A large window is averaged down, so that it does not alias.
         """
-        times = min(max(round(self.width / smaller / size[0]), 1), 8)
+        times = min(round(self.width / smaller / size[0]) or 1, 8)
         a, b = self._similarity(fine := (size[0] * times, size[1] * times))
         a, b = a / smaller, (b + 0.5 + 0.5j) / smaller - 0.5 - 0.5j
-        matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
-        picture = cv2.warpAffine(image, matrix, fine, None, _FLAGS, cv2.BORDER_REPLICATE)
-        return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if times > 1 else picture
+        matrix = np.array((a.real, -a.imag, b.real, a.imag, a.real, b.imag)).reshape(2, 3)
+
+        def cut(image: np.ndarray) -> np.ndarray:
+            picture = cv2.warpAffine(image, matrix, fine, None, _FLAGS, cv2.BORDER_REPLICATE)
+            return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if times > 1 else picture
+
+        return cut
+
+    def cut(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        return self.cutter(size)(image)
 
     def of(self, frame: Frame, size: tuple[int, int]) -> Cutting:
-        return frame.cut(lambda plane, smaller: self.cut(plane, size, smaller))
+        return frame.cut(self.cutter(size), self.cutter(size, 2))
 
     def to_image(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         factor, shift = self._similarity(size)
