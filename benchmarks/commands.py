@@ -16,6 +16,7 @@ from harness import save, shared_folder
 
 from lipnet_visemes.corpora import demo
 from lipnet_visemes.formats.clips import Mouth
+from lipnet_visemes.formats.dictionary import format_dictionary
 from lipnet_visemes.formats.files import write_mouth
 from lipnet_visemes.formats.media import read_frames, write_video
 
@@ -40,7 +41,9 @@ def measure(arguments):
 
 
 def inputs(video):
-    utterances = demo.read(4, 100, 7).utterances
+    corpus = demo.read(1, 400, 7)
+    utterances = corpus.utterances
+    Path("lexicon.txt").write_text(format_dictionary(corpus.pronunciations))  # some words are only in the test set
     mouths = [u.load() for u in utterances]
     for utterance, mouth in zip(utterances, mouths, strict=True):
         write_mouth(Path(f"clips/{utterance.id}.npz"), mouth)
@@ -88,7 +91,7 @@ def main():
             "transcribe, ten minutes": ["transcribe", "small", "long.npz"],
             "transcribe --json, ten minutes": ["transcribe", "small", "long.npz", "--json"],
             "align, 1 clip": ["align", "small", clips[0]],
-            "align, ten minutes": ["align", "small", "long.npz", "--transcripts=said.txt"],
+            "align, ten minutes": ["align", "small", "long.npz", "--transcripts=said.txt", "--lexicon=lexicon.txt"],
             "track, 3 seconds, cold": ["track", video, "--cache=cache"],
             "track, 3 seconds, warm": ["track", video, "--cache=cache", "--force"],
             "track --no-video, one minute": ["track", "minute.mp4", "--cache=cache", "--no-video"],

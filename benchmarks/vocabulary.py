@@ -66,7 +66,7 @@ def prepare(scratch):
     positions = list(range(len(train) + len(validation)))
     fold, evaluation = Fold(positions[: len(train)], positions[len(train) :]), P2VEvaluation(SCALES, [-1, 0, 1])
     data = TrainingData(train + validation, language, [fold], fold.train)
-    module = BaumWelch(data, [VisemeMap.identity(language.phones)], Recipe(mixtures=4))
+    module = BaumWelch(data, [VisemeMap.identity(language.phones)], Recipe(mixtures=4, start="flat"))
     fit(module, [evaluation], {"accelerator": "cpu"})
     return train, validation, test, evaluation.results[PHONEMES].system
 

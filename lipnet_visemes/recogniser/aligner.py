@@ -45,8 +45,10 @@ class Aligner:
         self, frames: np.ndarray, words: Sequence[str], start: int, may_stop: bool
     ) -> tuple[list[Segment], list[Segment]]:
         """The words and the phonemes of frames that begin at the frame `start`."""
-        if error := too_long(len(frames), self._compiler.transcript_nodes(words)):
-            raise error
+        if too_long(len(frames), self._compiler.transcript_nodes(words)):
+            raise InputError(
+                f"the words could not be followed past {self._time(start):g} s; do they match the recording?"
+            )
         ((path,),) = force_align(self.model, [frames], self._compiler.transcripts([words], may_stop))
         if not len(path.arcs):
             raise InputError(f"{len(frames)} frames are too few for {len(words)} words")
