@@ -5,7 +5,7 @@ K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy cuda
+.PHONY: run test test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy bench-duplicates cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -15,7 +15,7 @@ test: .venv/installed
 
 test-k2: $(K2)/installed
 	$(K2)/bin/python -c 'import k2'
-	$(K2)/bin/python -m pytest tests/test_k2.py $(ARGS)
+	$(K2)/bin/python -m pytest tests/test_k2.py tests/test_experiments.py $(ARGS)
 
 cuda: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
@@ -36,7 +36,7 @@ bench bench-vocabulary bench-study bench-triphone: .venv/installed $(if $(shell 
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/$(SCRIPT).py $(ARGS)
 
-bench-tracking bench-commands bench-accuracy: .venv/installed
+bench-tracking bench-commands bench-accuracy bench-duplicates: .venv/installed
 	$(BIN)/python benchmarks/$(@:bench-%=%).py $(ARGS)
 
 .venv/installed: pyproject.toml

@@ -5,4 +5,4 @@ import sys
 from lipnet_visemes.cli.main import main
 
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    sys.exit(main(["train", *sys.argv[1:]]))

@@ -27,6 +27,7 @@ corpus:
   test_speakers: null
   max_per_speaker: null
   train_share: 1
+  max_lost: 0.25 # the share of the training or the test set that may be unusable before the run stops
 
 features:
   _target_: lipnet_visemes.recogniser.settings.FeatureSettings
@@ -77,6 +78,10 @@ validation:
   _target_: lipnet_visemes.experiments.setup.Validation
   folds: 5
   enough_words: 1500
+
+report:
+  _target_: lipnet_visemes.experiments.setup.Report
+  pictures: false # show the speakers' own mouths in the run, and not only outlines
 
 study:
   _target_: lipnet_visemes.experiments.study.settings.Study

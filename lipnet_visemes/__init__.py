@@ -1,3 +1,3 @@
 """Lip-reading video in; phoneme-to-viseme maps, recognisers and a report out."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

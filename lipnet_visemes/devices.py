@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
+from functools import cache
 
 import numpy as np
 import torch
 
+from lipnet_visemes import gpu_check, progress
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.libraries import is_installed
 
 CPU = torch.device("cpu")
 _SHARE_OF_A_GPU = 16  # so that a few tiles at once, and other programs, still fit
@@ -17,10 +19,25 @@ _CPU_TILE = 1 << 27
 
 def usable_gpus() -> int:
     """The number of CUDA devices, or none if Triton, which runs the kernels, is missing."""
-    return torch.cuda.device_count() if torch.cuda.is_available() and find_spec("triton") else 0
+    return torch.cuda.device_count() if torch.cuda.is_available() and is_installed("triton") else 0
 
 
-def choose(name: str | torch.device = "auto") -> torch.device:
+@cache
+def _say_once(message: str) -> None:
+    progress.say(message)
+
+
+def trusted(device: torch.device, or_cpu: bool) -> torch.device:
+    """A GPU whose kernels agree with the CPU's. In place of any other, the CPU if that will do."""
+    if device.type != "cuda" or not (problem := gpu_check.problem(device)):
+        return device
+    if not or_cpu:
+        raise InputError(problem)
+    _say_once(f"Using the CPU, since {problem}.")
+    return CPU
+
+
+def find(name: str | torch.device = "auto") -> torch.device:
     """`cpu`, `cuda` or `cuda:1`. `auto` is a GPU where there is one."""
     name = str(name)
     if name == "cpu" or (name == "auto" and not usable_gpus()):
@@ -30,6 +47,11 @@ def choose(name: str | torch.device = "auto") -> torch.device:
         return torch.device(name if name in gpus else f"cuda:{torch.cuda.current_device()}")
     choices = ", ".join(["auto", "cpu", *gpus])
     raise InputError(f"there is no device {name!r}; choose from {choices}, and see `lipnet-visemes doctor`")
+
+
+def choose(name: str | torch.device = "auto") -> torch.device:
+    """As `find`, but a GPU must pass the check of its kernels, and `auto` is the CPU if it does not."""
+    return trusted(find(name), or_cpu=name == "auto")
 
 
 def name(device: torch.device) -> str:

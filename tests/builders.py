@@ -3,6 +3,8 @@
 import csv
 import itertools
 import json
+import struct
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,6 +20,7 @@ from lipnet_visemes.language.graph import FINAL, NONE, START, Graph, stack
 from lipnet_visemes.language.lexicon import phones_of
 from lipnet_visemes.language.topology import standard_topology
 
+INPUTS = Path(__file__).parent / "inputs"
 LEXICON = {"bee": [("b", "iy")], "pea": [("p", "iy")], "ah": [("aa",), ("iy", "aa")], "far": [("f", "aa")]}
 
 
@@ -153,3 +156,37 @@ class Toy:
 
 def about(run):
     return json.loads((run / "run.json").read_text())
+
+
+def workbook(path, **sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def binary_mmf(models, kind="USER"):
+    """As HTK's -B saves a model set: a colon and a byte for a keyword, and big-endian shorts and floats."""
+
+    def array(code, values):
+        return b":" + bytes([code]) + struct.pack(">h", len(values)) + np.asarray(values, ">f4").tobytes()
+
+    width = models.mixtures[0].means.shape[1]
+    content = b"~o\n:\x05" + struct.pack(">hh", 1, width) + b":\x06" + struct.pack(">h", width) + b":\x07"
+    content += f"<{kind}><DIAGC>".encode()
+    for n, (weights, means, variances) in enumerate(models.mixtures):
+        content += f'~s "S{n}"'.encode() + b":\x03" + struct.pack(">h", len(weights))
+        for k, weight in enumerate(weights):
+            content += b":\x11" + struct.pack(">hf", k + 1, weight) + array(20, means[k]) + array(21, variances[k])
+            content += b":\x18" + struct.pack(">f", 1.5)
+    for name, (states, transitions) in models.models.items():
+        content += f'~h "{name}"'.encode() + b":\x00:\x04" + struct.pack(">h", len(transitions))
+        content += b"".join(b":\x0f" + struct.pack(">h", i) + f'~s "S{n}"'.encode() for i, n in enumerate(states, 2))
+        content += array(27, transitions) + b":\x02"
+    return content

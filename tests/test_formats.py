@@ -43,7 +43,7 @@ def test_transcript_forms(write, name, text):
         ("text", "u1 a\nu1 b\n", "line 2: the id 'u1' occurs twice"),
         ("text", "u1 café".encode("cp1252"), "save it as UTF-8"),
         ("text", "u1 a".encode("utf-16-le"), "save it as UTF-8"),
-        ("a.csv", "name,words\nu1,a\n", "columns id, text"),
+        ("a.csv", "who,when,what\nu1,2,a\n", "columns id, text"),
         ("a.csv", "id,text\nu1,a, b\n", "line 2: has more cells"),
         ("a.csv", 'id,text\nu1,"a\nu2,b\n', "line 2: a quotation mark is never closed"),
         ("a.mlf", '#!MLF!#\n"*/a.lab"\nx\n"*/b.lab"\ny\n.\n', "line 4: the entry before"),
@@ -71,7 +71,7 @@ def test_kaldi_archives(tmp_path, options):
     kaldiio.save_ark(str(tmp_path / "f.ark"), MATRICES, scp=str(tmp_path / "f.scp"), **options)
     for found in (
         dict(read_ark(tmp_path / "f.ark")),
-        {key: read() for key, read in read_scp(tmp_path / "f.scp").items()},
+        {key: entry.read() for key, entry in read_scp(tmp_path / "f.scp").items()},
     ):
         assert found.keys() == MATRICES.keys()
         np.testing.assert_allclose(found["a"], MATRICES["a"], atol=1e-3)

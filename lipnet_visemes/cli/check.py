@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lipnet_visemes.cli.config import build, composed, quoted
-from lipnet_visemes.errors import as_path, plain_errors
+from lipnet_visemes.errors import as_list, as_path, plain_errors
 
 _USAGE = "usage: lipnet-visemes check corpus=NAME corpus.root=PATH [any other override of train]"
 
@@ -17,16 +17,19 @@ def _check(argv: Sequence[str]) -> int:
     from lipnet_visemes.recogniser.recordings import Opener
     from lipnet_visemes.recogniser.trackers import Trackers
     from lipnet_visemes.store.cache import Cache
+    from lipnet_visemes.visemes.maps import CHARACTERS, WORDS
 
     split, model = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS}), values["model"]
-    device = devices.choose("cpu" if values["trainer"].get("accelerator") == "cpu" else "auto")
+    accelerator = values["trainer"].get("accelerator", "auto")
+    device = devices.choose("cuda" if accelerator == "gpu" else accelerator)
     cache = Cache(None if values["cache"] is None else as_path(values["cache"]))
     opener = Opener(
         cache, build(values["features"]), Trackers(values["tracker"], build(values["tracking"]), device), spools=False
     )
     states = model.get("triphones", model).get("states", 1)
+    spelled = all(name in (CHARACTERS, WORDS) for name in as_list(values["units"]))
     problems, notes, summary = check(
-        partial(build, values["corpus"]), split, build(values["language"]), opener, states, values["seed"]
+        partial(build, values["corpus"]), split, build(values["language"]), opener, states, values["seed"], spelled
     )
     for line in *(f"note: {note}" for note in notes), *problems:
         print(line)

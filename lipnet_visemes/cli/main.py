@@ -46,7 +46,7 @@ def _recognising(commands: Any) -> None:
     )
     align("--text", help="what is said in the one file (default: what is recognised)")
     align("--transcripts", type=Path, metavar="FILE", help="what is said in each, in a form that score reads")
-    align("--map", help="a published map or a map file (default: the system's own, or the one that it was scored by)")
+    align("--map", help="one of the run's, a published map or a file (default: the system's own, or its score map)")
     align("--lexicon", type=Path, metavar="FILE", help="for words that the run never saw (default: CMUdict)")
     align("--out", type=Path, default=Path("alignments"), help="where to write (default: alignments)")
     align("--force", action="store_true", help="replace files that are there")
@@ -56,7 +56,7 @@ def _recognising(commands: Any) -> None:
 
     track = _command(commands, "track", "write videos' landmarks, and the videos with them drawn on", "track.track")
     track("files", type=Path, nargs="+", metavar="VIDEO", help="those of one folder are taken for one person's")
-    track("--tracker", default="linear_predictors", help="linear_predictors (default), aam or face_mesh")
+    track("--tracker", help="linear_predictors (default), aam or face_mesh")
     track("--refine", action="store_true", help="fit the AAM after the linear predictors")
     track("--labels", metavar="PATH", help="your own to learn from: a CSV, or a folder of pictures with .pts files")
     track("--lips", type=int, nargs=2, metavar="N", help="the first and the last lip point of those labels")
@@ -70,20 +70,24 @@ def _recognising(commands: Any) -> None:
 
 def _scoring(commands: Any) -> None:
     score = _command(commands, "score", "score hypotheses as HResults does, or human lip-readers", "scoring.score")
-    score("reference", type=Path, metavar="REF", help="`id word ...` lines, an MLF, a CSV of id and text, or a run")
+    score("reference", type=Path, metavar="REF", help="lines with or without ids, a .trn, an MLF, a table, or a run")
+    score("hypothesis", type=Path, metavar="HYP", help="any of those but a run, or a table of reader, clip and text")
     score(
-        "hypothesis", type=Path, metavar="HYP", help="any of the first three, or a CSV of reader, stage, clip and text"
+        "--format",
+        metavar="FORM",
+        help="keyed (`id words`), plain (no ids), trn (`words (id)`) or table (under a header); "
+        "or two of these, as REF,HYP (default: found from the files)",
     )
     score("--exact", action="store_true", help="keep letter case and punctuation, as SAMPA labels need")
     score("--json", action="store_true", help="print JSON")
     score("--run", type=Path, help="for readers: the run whose recogniser joins them (default: REF, if it is one)")
     score("--system", help="for readers: which of that run's systems")
-    score("--map", default="fisher", help="for readers: the map that visemes are scored through (default: fisher)")
+    score("--map", help="for readers: the map that visemes are scored through (default: fisher)")
     score("--lexicon", type=Path, metavar="FILE", help="for readers: pronunciations, before the run's and CMUdict's")
     score("--out", type=Path, help="for readers: a folder for the table and the figure")
 
     cluster = _command(commands, "cluster", "cluster a phoneme confusion matrix into visemes", "scoring.cluster")
-    cluster("confusions", type=Path, metavar="CSV", help="labels in the first row and column; rows are true")
+    cluster("confusions", type=Path, metavar="CSV", help="a matrix whose rows are the true labels")
     cluster("--mix", action="store_true", help="let vowels join consonants")
     cluster("--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes")
     cluster("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")
@@ -102,14 +106,15 @@ def _keeping(commands: Any) -> None:
     export("--no-features", action="store_true", help="write only the system, which needs no corpus")
 
     load = _command(commands, "import", "make a run of an HTK model set", "runs.import_models")
-    load("mmf", type=Path, metavar="MMF", help="monophones in one text file")
+    load("mmf", type=Path, metavar="MMF", help="monophones in one file, text or binary")
     load("dictionary", type=Path, metavar="DICT")
     load("arpa", type=Path, nargs="?", metavar="ARPA", help="the language model (default: an utterance is one word)")
     load("--out", type=Path, required=True, help="the run folder")
     load("-s", "--scale", type=float, default=1.0, help="the grammar scale, as for HVite (default: 1)")
     load("-p", "--penalty", type=float, default=0.0, help="the insertion penalty, as for HVite (default: 0)")
     load("--frame-rate", type=float, help="of the features (default: 100, or an export's own)")
-    load("--deltas", type=int, default=0, help="orders that HTK added as it read the files (default: 0)")
+    load("--deltas", type=int, default=0, help="orders to add, if MMF's kind states none (default: 0)")
+    load("--delta-window", type=int, default=2, metavar="N", help="HTK's DELTAWINDOW and ACCWINDOW (default: 2)")
 
     _command(commands, "doctor", "report torch, CUDA, the GPUs and k2, and how to install k2", "doctor.doctor")
 

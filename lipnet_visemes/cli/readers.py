@@ -5,18 +5,20 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.formats.readers import read_sheets, typed_words
 from lipnet_visemes.formats.tables import has_header
 from lipnet_visemes.formats.transcripts import read_transcripts
-from lipnet_visemes.language.lexicon import Lexicon, load_lexicon
+from lipnet_visemes.language.lexicon import UNSPOKEN, Lexicon, load_lexicon
 from lipnet_visemes.report import readers
 from lipnet_visemes.report.tables import print_table
 from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import Run, model_of
 from lipnet_visemes.visemes.maps import load_map
 from lipnet_visemes.visemes.readers import score_readers
+from lipnet_visemes.visemes.run_maps import map_of_run
 from lipnet_visemes.visemes.scorer import Scorer
 
 _Texts = dict[str, tuple[str, ...]]
@@ -29,13 +31,17 @@ def _of_run(folder: Path, name: str | None) -> tuple[_Texts, _Texts, Lexicon]:
     with whole.checked():
         run = whole.holding(system := whole.best_system(name))
         rows = [row for row in run.table("hypotheses.csv", "id", "map") if row["map"] == system["map"]]
-        spellings = read_json((run.folder / model_of(system)).with_suffix(".json"))["lexicon"]
+        spellings = read_json(run.verified(model_of(system)).with_suffix(".json"))["lexicon"]
         said, heard = ({row["id"]: typed_words(row[key]) for row in rows} for key in ("reference", "text"))
-        return said, heard, {word: [tuple(text.split()) for text in own] for word, own in spellings.items()}
+        spoken = {word: variants for word, variants in spellings.items() if variants != [UNSPOKEN]}
+        return said, heard, {word: [tuple(text.split()) for text in own] for word, own in spoken.items()}
 
 
 def score_sheet(arguments: Namespace) -> int:
     out, folder = arguments.out, arguments.run or (arguments.reference if arguments.reference.is_dir() else None)
+    refuse(arguments, ["exact", "format"], "lip-readers' sheets are read as people type them")
+    if not folder:
+        refuse(arguments, ["system"], "there is no run; give --run")
     there = [path for name in readers.FILES if out and (path := out / name).exists()]
     if there and (
         len(there) < len(readers.FILES)
@@ -63,7 +69,10 @@ def score_sheet(arguments: Namespace) -> int:
     lexicon = load_lexicon(words, special=lexicon) | (
         load_lexicon(words, arguments.lexicon) if arguments.lexicon else {}
     )
-    readings = score_readers(sheets, stages, references, Scorer(lexicon, load_map(arguments.map)), computer)
+    visemes = (
+        map_of_run(Run(folder), arguments.map) if folder and arguments.map else load_map(arguments.map or "fisher")
+    )
+    readings = score_readers(sheets, stages, references, Scorer(lexicon, visemes), computer)
 
     notes = [
         f"{r.reader} left out {listing(r.missing, 5)} in stage {r.stage}, which count as deletions."

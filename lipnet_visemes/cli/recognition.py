@@ -6,24 +6,27 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.cli.outputs import failed, names_of, stems
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Video
 from lipnet_visemes.formats.paths import locate
 from lipnet_visemes.formats.textgrid import format_textgrid
+from lipnet_visemes.formats.transcript_forms import format_line
 from lipnet_visemes.formats.transcripts import matching_ids, read_transcripts, to_words
-from lipnet_visemes.language.lexicon import load_lexicon
+from lipnet_visemes.language.lexicon import load_lexicon, phones_of
 from lipnet_visemes.recogniser.aligner import Aligner
 from lipnet_visemes.recogniser.recogniser import Recogniser, sentences_of
 from lipnet_visemes.recogniser.system import Sentence
 from lipnet_visemes.store.files import write_atomically, write_json
 from lipnet_visemes.store.run import AUDIO, Run, name_of
 from lipnet_visemes.visemes.maps import VisemeMap, load_map
+from lipnet_visemes.visemes.run_maps import map_of_run
 
 
 def _landmarks(arguments: Namespace) -> list[Path]:
     def of(name: str) -> Path:
-        tried = [locate(arguments.landmarks, name + suffix) for suffix in (".csv", ".npy", "")]
+        tried = [locate(arguments.landmarks, name + suffix) for suffix in (".csv", ".npy", ".xlsx", "")]
         return next((path for path in tried if path.exists()), tried[0])
 
     return list(map(of, names_of(arguments.files))) if arguments.landmarks else []
@@ -61,8 +64,8 @@ def transcribe(arguments: Namespace) -> int:
             described.append(about | (_described(*result) if arguments.json else {}))
             names = [f"{path.stem}-{n + 1}" for n in range(len(result))] if arguments.n_best > 1 else [path.stem]
             lines = [[name, *(word.text for word in own.words)] for name, own in zip(names, result, strict=True)]
-        for line in [] if arguments.json else lines:
-            print(*line)
+        for name, *words in [] if arguments.json else lines:
+            print(format_line(name, words))
     if arguments.json:
         print(json.dumps(described, indent=1, ensure_ascii=False))
     return int(any(isinstance(result, InputError) for result in results))
@@ -74,16 +77,17 @@ def _texts(arguments: Namespace) -> list[tuple[str, ...] | InputError | None]:
         raise InputError("--text is for one file; for several, give --transcripts")
     if not arguments.transcripts:
         return [None if arguments.text is None else to_words(arguments.text)] * len(arguments.files)
-    texts = read_transcripts(arguments.transcripts)
     names = [(f"{path.absolute().parent.name}_{path.stem}", path.stem) for path in arguments.files]
-    ids = matching_ids([name for own in names for name in own], texts)
+    expected = [name for pair in names for name in pair]
+    texts = read_transcripts(arguments.transcripts, ids=expected)
+    ids = matching_ids(expected, texts)
     missing = InputError(f"{arguments.transcripts} has no words for it")
     return [next((texts[ids[name]] for name in own if name in ids), missing) for own in names]
 
 
 def _has_sound(path: Path) -> bool:
     """Whether a file starts with a sound, or holds what may be stored MFCCs."""
-    from lipnet_visemes.formats.media import read_sound
+    from lipnet_visemes.formats.sound import read_sound
 
     try:
         return path.suffix.lower() in (".mfc", ".mfcc") or bool(len(read_sound(Video(path, 0, 0.2))))
@@ -92,6 +96,8 @@ def _has_sound(path: Path) -> bool:
 
 
 def align(arguments: Namespace) -> int:
+    if arguments.text is None and not arguments.transcripts:
+        refuse(arguments, ["lexicon"], "without --text or --transcripts, only the run's own words are aligned")
     names, texts, run = (
         stems(arguments.files, arguments.out, (".TextGrid", ".json"), arguments.force),
         _texts(arguments),
@@ -111,7 +117,11 @@ def align(arguments: Namespace) -> int:
             system = AUDIO
         scored = VisemeMap("", run.about["score_visemes"]) if "score_visemes" in run.about else load_map("fisher")
     own = Recogniser.load(arguments.run, system, arguments.speaker, arguments.cache, "viterbi", arguments.device)
-    visemes = load_map(arguments.map) if arguments.map else own.system.map if own.system.map.groups_phonemes else scored
+    if arguments.map:
+        visemes = map_of_run(run, arguments.map, arguments.system, arguments.speaker)
+        visemes.check_fits(phones_of(own.system.lexicon))
+    else:
+        visemes = own.system.map if own.system.map.groups_phonemes else scored
     new = {word for text in texts if isinstance(text, tuple) for word in text} - own.system.lexicon.keys()
     aligner, status = Aligner(own.system, own.front_end.frame_rate, visemes, load_lexicon(new, arguments.lexicon)), 0
     for path, name, text, frames in zip(

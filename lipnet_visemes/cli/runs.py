@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
+from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.text import read_text
 from lipnet_visemes.store.files import replacing
@@ -30,6 +31,8 @@ def report(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     out, run, left_out = arguments.out, Run(arguments.run), dict[str, InputError]()
+    if arguments.no_features or not run.about.get("corpus"):
+        refuse(arguments, ["root"], "no features are written")
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: is not empty; choose another --out")
     from lipnet_visemes.experiments.export import data_files, system_files, utterances_of
@@ -37,7 +40,7 @@ def export(arguments: Namespace) -> None:
 
     speaker = arguments.speaker or (None if "study" in run.about else NEW_SPEAKER)  # each utterance has its own
     recogniser = Recogniser.load(run.folder, arguments.system, speaker, arguments.cache, "viterbi", arguments.device)
-    files = system_files(recogniser.system, recogniser.front_end.frame_rate)
+    files = system_files(recogniser.system, recogniser.front_end)
     if not arguments.no_features and run.about["corpus"]:
         if recogniser.front_end.settings.kind == "crop":
             raise InputError("this system reads pictures, which HTK and Kaldi do not; give --no-features")
@@ -69,5 +72,5 @@ def import_models(arguments: Namespace) -> None:
     if (rate := arguments.frame_rate) is None:
         text = read_text(stated).strip() if stated.is_file() else "100"
         rate = float(text) if text.replace(".", "", 1).isdecimal() else text
-    import_htk(arguments.out, *files, weights, rate, arguments.deltas)
+    import_htk(arguments.out, *files, weights, rate, arguments.deltas, arguments.delta_window)
     print(f"Imported into {arguments.out}")

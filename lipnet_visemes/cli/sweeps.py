@@ -15,6 +15,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from lipnet_visemes.errors import InputError, plain_errors
+from lipnet_visemes.store.places import shareable_settings
 from lipnet_visemes.store.sweep import SweepJob, check_free_for_report
 
 
@@ -89,5 +90,7 @@ class MergedReport(Callback):
         from lipnet_visemes.cli.runs import merge_reports
 
         with plain_errors():
+            if (record := Path(config.hydra.sweep.dir, "multirun.yaml")).is_file():  # Hydra's own
+                OmegaConf.save(shareable_settings(OmegaConf.to_container(OmegaConf.load(record))), record)
             if merge_reports([Path(config.hydra.sweep.dir)], Path(config.hydra.sweep.dir)):
                 sys.exit(1)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from lipnet_visemes import devices, progress, threads
+from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.cli.outputs import failed, stems
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.files import read_clip
@@ -14,7 +15,7 @@ from lipnet_visemes.formats.media import read_frames, write_video
 from lipnet_visemes.formats.tables import format_rows
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.settings import TrackingSettings
-from lipnet_visemes.recogniser.trackers import Trackers
+from lipnet_visemes.recogniser.trackers import LINEAR_PREDICTORS, Trackers
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import replacing, write_atomically
 from lipnet_visemes.store.run import TRACKERS, Run, name_of
@@ -43,12 +44,18 @@ def track(arguments: Namespace) -> int:
         [path.absolute().parent.name for path in files],
     )
     if arguments.run:
+        refuse(arguments, ["tracker", "refine", "labels", "lips"], "--run brings trackers of its own")
         with (run := Run(arguments.run)).checked():
             run = run.holding(min(run.about["systems"], key=lambda own: (own["system"] == "audio", name_of(own))))
-            trackers = Trackers.load(run.folder / TRACKERS, run.about, device)
+            trackers = Trackers.load(run.verified(TRACKERS), run.about, device)
     else:
+        name = arguments.tracker or LINEAR_PREDICTORS
+        if name != LINEAR_PREDICTORS:
+            refuse(arguments, ["refine"], f"it follows the linear predictors, and the tracker is {name}")
+        if not arguments.labels:
+            refuse(arguments, ["lips"], "it picks among the points of --labels")
         settings = TrackingSettings(refine=arguments.refine, labels=arguments.labels, lips=arguments.lips)
-        trackers = Trackers(arguments.tracker, settings, device)
+        trackers = Trackers(name, settings, device)
         clips = list(zip(people, files, loads, strict=True))
         trackers.learn_from(
             {

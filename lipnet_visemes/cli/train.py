@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,14 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from lipnet_visemes.cli import comparison, sweeps
-from lipnet_visemes.cli.config import CONF, build, quoted
+from lipnet_visemes.cli.config import CONF, build, explained, quoted, settings_of
 from lipnet_visemes.errors import InputError, as_list, as_path, listing, plain_errors
+from lipnet_visemes.libraries import is_installed
 
 if TYPE_CHECKING:
     from lipnet_visemes.corpora.corpus import Corpus
@@ -49,6 +51,7 @@ def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
                 "study",
                 "tracking",
                 "copies",
+                "report",
             )
         },
         **{key: values[key] for key in ("decoder", "beam", "tracker", "seed")},
@@ -67,9 +70,9 @@ def run(config: DictConfig, runs: Path = Path("runs"), overrides: Sequence[str] 
 
     Without `out`, that is a folder in `runs`. A comparison needs the `overrides` that gave the config.
     """
+    values = settings_of(config)
     from lipnet_visemes.hmm.decoders import choose_decoder
 
-    values: Any = OmegaConf.to_container(config, resolve=True)
     choose_decoder(values["decoder"])
     from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
 
@@ -92,6 +95,7 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
     from lipnet_visemes.report.page import write_report
     from lipnet_visemes.report.summary import print_results
     from lipnet_visemes.store.cache import digest
+    from lipnet_visemes.store.places import remember_corpus, shareable_settings
     from lipnet_visemes.store.run import Run, RunWriter
 
     config = OmegaConf.create(values)
@@ -105,17 +109,18 @@ def _lead(values: dict[str, Any], runs: Path) -> Path:
         )
     out = runs / f"{setup.corpus.name}-{settings[:8]}" if config.out is None else as_path(config.out)
     with RunWriter(out, settings) as writer:
-        (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(values), "utf-8")
+        (writer.folder / "config.yaml").write_text(OmegaConf.to_yaml(shareable_settings(values)), "utf-8")
         build(config.experiment)(setup, writer, **more)
         writer.write_summary()
         with writer.stage("report"):
             write_report(Run(writer.folder))
+        remember_corpus(settings, values["corpus"])
         writer.publish()
     print_results(Run(out))
     if failures := writer.about.get("failures"):
         raise InputError(
             f"{out} lacks what these jobs were to give: {listing(failures)}."
-            + " The same command retries only them" * ("study" in writer.about)
+            + (" The same command retries only them" if "study" in writer.about else "")
         )
     return out
 
@@ -136,6 +141,18 @@ def _is_multirun(argument: str) -> bool:
     return argument == "-m" or (len(argument) > 2 and "--multirun".startswith(argument))
 
 
+@contextmanager
+def _hydras_errors(arguments: Sequence[str]) -> Iterator[None]:
+    """Have Hydra raise what it would print and exit on, so that it can be put in this program's terms."""
+    os.environ.setdefault("HYDRA_FULL_ERROR", "1")
+    try:
+        yield
+    except OverrideParseException as error:
+        raise InputError(f"{error.override!r} is not key=value; a value with a space needs quotes") from error
+    except HydraException as error:
+        raise explained(error, arguments) from error
+
+
 def main(argv: Sequence[str]) -> None:
     @hydra.main(str(CONF), "config", version_base="1.3")
     def job(config: DictConfig) -> float | None:
@@ -150,11 +167,12 @@ def main(argv: Sequence[str]) -> None:
         (own for own in argv if own != "sweep=null"), key=_is_multirun, reverse=True
     )  # as argparse needs
     sweeping = any(_is_multirun(own) or own.startswith(("sweep=", "hydra.mode=MULTIRUN")) for own in arguments)
-    if "sweep=optuna" in arguments and not find_spec("optuna"):
+    if "sweep=optuna" in arguments and not is_installed("optuna"):
         sys.exit("error: sweep=optuna needs Hydra's Optuna plugin: pip install hydra-optuna-sweeper")
-    arguments = [quoted(argument, sweeping) for argument in arguments]
-    if "experiment=compare" in arguments:
-        arguments = list(map(comparison.set_aside, arguments))
-    sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
     with plain_errors():
-        job()
+        arguments = [quoted(argument, sweeping) for argument in arguments]
+        if "experiment=compare" in arguments:
+            arguments = list(map(comparison.set_aside, arguments))
+        sys.argv[1:] = [own for argument in arguments for own in _sweep_folder(argument)] if sweeping else arguments
+        with _hydras_errors(arguments):
+            job()

@@ -39,6 +39,7 @@ class Corpus:
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
     lexicon: Path | None = None  # if the corpus comes with one
+    left_out: dict[str, str] = field(default_factory=dict)  # files that could not be made utterances, and why
 
 
 def folder(root: str | Path | None, name: str) -> Path:

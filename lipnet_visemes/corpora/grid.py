@@ -13,8 +13,8 @@ from lipnet_visemes.corpora.corpus import (
     folder,
     own_test_list,
 )
-from lipnet_visemes.errors import InputError, complain, listing
-from lipnet_visemes.formats.files import read_clip
+from lipnet_visemes.errors import InputError, check_choice, complain, listing
+from lipnet_visemes.formats.files import PICTURES, read_clip
 
 _DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 _SLOTS = [
@@ -40,7 +40,8 @@ def _speaker(path: Path, root: Path) -> str:
     return next((found[1] for name in names if (found := re.match(r"(s\d+)(?![a-z\d])", name.lower()))), names[0])
 
 
-def read(root: str | Path | None) -> Corpus:
+def read(root: str | Path | None, pictures: str = "auto") -> Corpus:
+    check_choice("corpus.pictures", pictures, PICTURES)
     root = folder(root, "grid")
     paths: dict[str, Path] = {}
     utterances, strangers = [], []
@@ -53,8 +54,9 @@ def read(root: str | Path | None) -> Corpus:
         if paths.setdefault(name, path) != path:
             complain(f"{paths[name]} and {path} are both the clip {name}")
             continue
-        utterances.append(Utterance(name, speaker, words, partial(read_clip, path)))
+        utterances.append(Utterance(name, speaker, words, partial(read_clip, path, pictures=pictures)))
     if not utterances:
         raise InputError(f"corpus.root: {root} holds no GRID clips, such as s1/bbaf2n.mpg")
     notes = [f"Left out, since their names spell no GRID sentence: {listing(strangers)}."] if strangers else []
-    return Corpus("grid", utterances, BRITISH_LETTERS, own_test_list(root), notes=notes)
+    left_out = dict.fromkeys(strangers, "its name spells no GRID sentence")
+    return Corpus("grid", utterances, BRITISH_LETTERS, own_test_list(root), notes=notes, left_out=left_out)

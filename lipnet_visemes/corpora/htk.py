@@ -132,4 +132,5 @@ def read(
         span = file.path, file.frames[0] / frame_rate_of(file.path) if file.frames else 0.0
         utterances.append(Utterance(name, speaker, words, partial(_load, file), side, span=span))
     lexicon = _beside(folder, dictionary, "dictionary", r"dict(ionary)?(\.txt)?|lexicon\.txt", r"[^.].*\.(dict?|dct)")
-    return Corpus("htk", utterances, test_list=own_test_list(folder), notes=notes, lexicon=lexicon)
+    left_out = {str(file.name): f"{labels.name} lacks it" for file in files if file not in entries}
+    return Corpus("htk", utterances, test_list=own_test_list(folder), notes=notes, lexicon=lexicon, left_out=left_out)

@@ -67,7 +67,9 @@ def read(root: str | Path | None, frame_rate: float | None = None, pictures: str
         check_number("corpus.frame_rate", frame_rate, *FRAME_RATES)
     if root is None:
         raise InputError("corpus=manifest needs corpus.root=, the CSV file")
-    path = locate(path, "manifest.csv") if (path := as_path(root)).is_dir() else path
+    if (path := as_path(root)).is_dir():
+        inside = [locate(path, f"manifest{suffix}") for suffix in (".csv", ".tsv", ".xlsx")]
+        path = next((file for file in inside if file.is_file()), inside[0])
     records = read_table(path, ["id", "speaker", "text", "path"])
     how = any(record.get("split") for _, record in records), delimiter(path) == ";", frame_rate, pictures
     places = locate_all(path.parent, (own for _, record in records for key in _FILES if (own := record.get(key))))

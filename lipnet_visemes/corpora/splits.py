@@ -85,9 +85,11 @@ class Split:
     test_speakers: Sequence[str] | None = None
     max_per_speaker: int | None = None
     train_share: float = 1
+    max_lost: float = 0.25  # the share of a side that may be unusable
 
     def __post_init__(self) -> None:
         check_number("corpus.train_share", self.train_share, 1e-4, 1)
+        check_number("corpus.max_lost", self.max_lost, 0, 1)
         if self.max_per_speaker is not None:
             check_number("corpus.max_per_speaker", self.max_per_speaker, 1, 1e9, whole=True)
 
@@ -99,6 +101,14 @@ class Split:
         _check_names(corpus)
         chosen = _speakers(self.speakers, corpus, "corpus.speakers") | self._held(corpus) if self.speakers else None
         return sorted((u for u in corpus.utterances if not chosen or u.speaker in chosen), key=lambda u: u.id)
+
+    def _takes(self, utterance: Utterance) -> bool:
+        return not self.speakers or utterance.speaker in map(str, as_list(self.speakers))
+
+    def is_drawn(self, corpus: Corpus) -> bool:
+        """Whether nothing names a test set, so that one is drawn at random."""
+        named = self.test or self.test_speakers or corpus.test_list
+        return not (named or any(u.side == TEST for u in corpus.utterances if self._takes(u)))
 
     def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
         """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""

@@ -10,7 +10,7 @@ from lipnet_visemes.corpora.splits import Split
 from lipnet_visemes.errors import InputError, complain, complaints, listing
 from lipnet_visemes.experiments.screening import Screen
 from lipnet_visemes.language.language import Language, LanguageSettings
-from lipnet_visemes.language.lexicon import load_lexicon
+from lipnet_visemes.language.lexicon import load_lexicon, with_unspoken
 from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.settings import SOUND
@@ -33,7 +33,13 @@ def _unusual(opened: Sequence[tuple[Utterance, Recording]]) -> Iterator[str]:
 
 
 def check(
-    read: Callable[[], Corpus], split: Split, settings: LanguageSettings, opener: Opener, states: int, seed: int
+    read: Callable[[], Corpus],
+    split: Split,
+    settings: LanguageSettings,
+    opener: Opener,
+    states: int,
+    seed: int,
+    spelled: bool = False,
 ) -> Checked:
     """Videos are tracked as a run would track them, so the cache then spares the run that work."""
     with complaints() as problems:
@@ -50,6 +56,8 @@ def check(
     lexicon = load_lexicon(
         {w for own in sentences for w in own}, settings.lexicon_path or corpus.lexicon, corpus.pronunciations
     )
+    if spelled:
+        lexicon = with_unspoken(lexicon, (word for sentence in sentences for word in sentence))
     screen = Screen.learning(
         utterances, opener, Language(lexicon, sentences, states, settings, settings.given_ngrams()).compiler
     )
@@ -59,6 +67,11 @@ def check(
     found = [(name, cause) for name, cause in screen.causes.items()] + [
         (u.id, e) for u, e in looks if isinstance(e, InputError)
     ]
+    if split.is_drawn(corpus):
+        side_of = {u.id: u.side for u in screen.copies_together(utterances)}
+        if moved := [u.id for u in utterances if side_of[u.id] != u.side]:
+            notes.append(f"Trained on and not tested, since each is the same recording as another: {listing(moved)}.")
+        opened = [(replace(u, side=side_of[u.id]), recording) for u, recording in opened]
     screen.turn_down_strays([u for u, _ in opened if u.side != TEST], [u for u, _ in opened if u.side != TRAIN])
     problems += sorted({f"{name}: {cause}" for name, cause in [*found, *screen.causes.items()]}) + list(
         _unusual(opened)

@@ -16,15 +16,18 @@ from lipnet_visemes.errors import InputError, check_choice
 from lipnet_visemes.formats.arpa import format_arpa
 from lipnet_visemes.formats.clips import Features
 from lipnet_visemes.formats.dictionary import format_dictionary
-from lipnet_visemes.formats.htk import format_mlf, format_parameters
+from lipnet_visemes.formats.htk import format_mlf, format_parameters, quote
+from lipnet_visemes.formats.htk_kinds import Kind
 from lipnet_visemes.formats.kaldi import write_matrix
 from lipnet_visemes.formats.mmf import format_mmf
 from lipnet_visemes.formats.text import read_text
 from lipnet_visemes.hmm.acceptors import format_acceptor
 from lipnet_visemes.hmm.htk import model_set
 from lipnet_visemes.hmm.model import HMM
+from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recogniser import Recogniser, frames_of, ready
 from lipnet_visemes.recogniser.system import System
+from lipnet_visemes.store.places import located
 from lipnet_visemes.store.run import SPLIT, Run, distinct_file_names
 
 Files = Iterator[tuple[str, str | bytes]]
@@ -35,15 +38,26 @@ def _lines(lines: Iterator[object] | Sequence[object]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def system_files(system: System, frame_rate: float) -> Files:
+def _htk_config(kind: Kind, front_end: FrontEnd, crosses_words: bool) -> str:
+    settings: dict[str, object] = {"TARGETKIND": kind}
+    if kind.orders:
+        settings |= dict.fromkeys(["DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"], front_end.settings.delta_window)
+    if crosses_words:
+        settings |= {"FORCECXTEXP": "T", "ALLOWXWRDEXP": "T"}
+    return _lines(f"{name} = {value}" for name, value in settings.items())
+
+
+def system_files(system: System, front_end: FrontEnd) -> Files:
     yield "htk/dict", format_dictionary(system.lexicon)
     yield "htk/lm.arpa", format_arpa(list(system.ngrams.grams()))
     yield "htk/weights", f"-s {system.weights.scale:g} -p {system.weights.penalty:g}\n"
-    yield "htk/frame_rate", f"{frame_rate:g}\n"
+    yield "htk/frame_rate", f"{front_end.frame_rate:g}\n"
     if isinstance(system.model, HMM):
         models, logical = model_set(system.model)
-        yield "htk/hmmdefs", format_mmf(models)
-        yield "htk/hmmlist", _lines([*models.models, *(f"{name} {own}" for name, own in logical.items())])
+        kind, names = front_end.htk_kind or Kind(), [*((name,) for name in models.models), *logical.items()]
+        yield "htk/hmmdefs", format_mmf(replace(models, kind=kind))
+        yield "htk/hmmlist", _lines(" ".join(map(quote, line)) for line in names)
+        yield "htk/config", _htk_config(kind, front_end, crosses_words=system.model.topology.contexts is not None)
     yield (
         "k2/graph.txt",
         format_acceptor(system.graph, system.model.log_transitions()[0], system.model.density[0], system.weights),
@@ -62,9 +76,8 @@ def utterances_of(run: Run, root: Path | None, part: Run) -> list[Utterance]:
         except yaml.YAMLError as error:
             raise InputError(f"{run.folder / 'config.yaml'}: is damaged") from error
         check_choice("the run's corpus", name := run.about["corpus"], _READERS)
-        keys: dict[str, Any] = {key: value for key, value in config["corpus"].items() if key != "_target_"} | (
-            {"root": root} if root else {}
-        )
+        keys: dict[str, Any] = {key: value for key, value in config["corpus"].items() if key != "_target_"}
+        keys = located(run.about["settings"], keys, root)
         split = Split(**{key: keys.pop(key) for key in SPLIT_KEYS if key in keys})
         read: Callable[..., Corpus] = import_module(f"lipnet_visemes.corpora.{name}").read
         corpus = read(**keys)

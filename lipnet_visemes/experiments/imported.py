@@ -8,8 +8,10 @@ from lipnet_visemes.errors import InputError, check_number, listing
 from lipnet_visemes.features.zscore import ZScore
 from lipnet_visemes.formats.clips import FRAME_RATES
 from lipnet_visemes.formats.dictionary import read_dictionary
+from lipnet_visemes.formats.htk_kinds import Kind
+from lipnet_visemes.formats.mmf import read_mmf
 from lipnet_visemes.formats.transcripts import to_words
-from lipnet_visemes.hmm.htk import load_mmf
+from lipnet_visemes.hmm.htk import from_model_set
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.language.lexicon import phones_of
 from lipnet_visemes.language.ngrams import load_ngrams, one_word
@@ -25,14 +27,28 @@ from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap
 
 
 def import_htk(
-    out: Path, mmf: Path, dictionary: Path, arpa: Path | None, weights: Weights, frame_rate: float, deltas: int
+    out: Path,
+    mmf: Path,
+    dictionary: Path,
+    arpa: Path | None,
+    weights: Weights,
+    frame_rate: float,
+    deltas: int,
+    window: int = 2,
 ) -> None:
-    """Without `arpa`, an utterance is one word. Features are read as they are, but for orders of `deltas`."""
+    """Without `arpa`, an utterance is one word. Features are made the kind that the models state.
+
+    Models that state no deltas may have so many orders of `deltas` all the same, over a `window` on each side.
+    """
     check_number("the frame rate", frame_rate, *FRAME_RATES)
     check_number("the grammar scale", weights.scale, 0, 1e4)
     check_number("the penalty", weights.penalty, -1e4, 1e4)
-    settings = FeatureSettings("stored", zscore="global", frame_rate=1, deltas=deltas, delta_window=2)
-    hmm, ngrams = load_mmf(mmf), load_ngrams(arpa) if arpa else None
+    check_number("--deltas", deltas, 0, 3, whole=True)
+    settings = FeatureSettings("stored", zscore="global", frame_rate=1, deltas=0, delta_window=window)
+    models, ngrams = read_mmf(mmf), load_ngrams(arpa) if arpa else None
+    if deltas and models.kind.orders not in (0, deltas):
+        raise InputError(f"{mmf}: reads {models.kind}, which has {models.kind.orders} orders of deltas; drop --deltas")
+    hmm, kind = from_model_set(models), Kind(models.kind.base, models.kind.qualifiers | set("DAT"[:deltas]))
     lexicon = {
         word: kept
         for word, variants in sorted(read_dictionary(dictionary, set(ngrams.words) if ngrams else None).entries.items())
@@ -49,13 +65,14 @@ def import_htk(
         )
     if tees := [phone for phone, matrix in hmm.topology.matrices.items() if matrix[0, -1] and phone != SILENCES[1]]:
         raise InputError(f"{mmf}: {listing(tees)} can be skipped whole, which only sp may")
-    width, rest = divmod(hmm.means.shape[3], deltas + 1)
-    if rest:
-        raise InputError(f"{mmf}: is {hmm.means.shape[3]} wide, which is not features with {deltas} orders of deltas")
+    if not kind.coefficients(width := hmm.means.shape[3]):
+        raise InputError(f"{mmf}: is {width} wide, which is not features with {deltas} orders of deltas")
     unchanged = {"": ZScore(np.zeros(width, np.float32), np.ones(width, np.float32))}
     entry = {"name": "htk", "system": "monophone", "map": PHONEMES, "validation_accuracy": 0.0}
-    with RunWriter(out, digest(mmf, dictionary, arpa, weights, frame_rate, deltas)) as writer:
-        front_end = FrontEnd(Encoder(settings), f"features {width} wide", frame_rate, unchanged, fixed_rate=True)
+    with RunWriter(out, digest(mmf, dictionary, arpa, weights, frame_rate, deltas, window)) as writer:
+        front_end = FrontEnd(
+            Encoder(settings), f"features {width} wide", frame_rate, unchanged, fixed_rate=True, htk_kind=kind
+        )
         front_end.save(writer.folder / front_end_of(entry))
         System(hmm, VisemeMap.identity(phones_of(lexicon)), lexicon, ngrams or one_word(lexicon), weights).save(
             writer.folder / model_of(entry)

@@ -47,6 +47,7 @@ def _two_visemes(prepared: Preparation) -> tuple[list[str], Arrays]:
 def run(setup: Setup, writer: RunWriter) -> None:
     if not setup.features.lda or setup.features.kind == "mfcc":
         raise InputError("experiment=lan2012 needs features=hilda; for other features, use experiment=recognise")
+    setup = replace(setup, needs_phonemes=True)  # so that all the parts have the same utterances
     parts = Parts(writer, "lan2012")
     prepared = parts.run("hilda", recognise, setup).prepared
     writer.about["contrasted"], frames = _two_visemes(prepared)

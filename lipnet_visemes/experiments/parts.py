@@ -11,7 +11,18 @@ from lipnet_visemes.experiments.steps import Steps
 from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.run import RunWriter
 
-_SHARED = "corpus", "synthetic", "decoder", "beam", "device", "processes", "score_map", "score_visemes", "tracker"
+_SHARED = (
+    "corpus",
+    "synthetic",
+    "decoder",
+    "beam",
+    "device",
+    "processes",
+    "score_map",
+    "score_visemes",
+    "tracker",
+    "pictures",
+)
 _TABLES = "results.csv", "validation.csv", "hypotheses.csv", "problems.csv"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Utterance
 from lipnet_visemes.corpora.splits import by_speaker, cut_folds
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.experiments.intake import Intake
 from lipnet_visemes.experiments.labels import Labelled, labelled
 from lipnet_visemes.experiments.records import Records
@@ -76,6 +76,12 @@ class Preparation:
     def _screen(self) -> None:
         intake, screen, about = self.intake, self.intake.screen, self.records.writer.about
         kept = self.setup.split.sample(intake.utterances, screen.usable, self.setup.seed)
+        if self.setup.split.is_drawn(self.setup.corpus):
+            drawn, kept = kept, screen.copies_together(kept)
+            if moved := [u.id for u, before in zip(kept, drawn, strict=True) if u.side != before.side]:
+                self.records.note(
+                    f"Trained on and not tested, since each is the same recording as a training clip: {listing(moved)}."
+                )
         usable = screen.trainable(kept)
         self.train, self.validation = ([u for u in usable if u.side == side] for side in (TRAIN, VALIDATION))
         self.train = self.setup.split.share(self.train, self.setup.seed)
@@ -83,8 +89,10 @@ class Preparation:
         screen.usable([u for u in kept if not u.words])  # records why they are left out
         if len(self.train) < 2:
             raise intake.too_few(f"training needs two usable utterances, and there are {len(self.train)}")
+        intake.check_training_losses(usable)
         if not self.test:
             raise InputError("the test set has no utterance with words; check its texts, and corpus.max_per_speaker")
+        intake.check_test_losses(self.test, screen.recordings(self.train)[0].form)
         self.records.problems("skipped", intake.skipped())
         odd = [(u.id, u.side, error) for u in self.test if (error := intake.compiler.unknown(u.words))]
         self.records.problems("scored as it is", odd)

@@ -9,6 +9,7 @@ from lipnet_visemes import progress
 from lipnet_visemes.errors import listing
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.scoring.alignment import Alignment, Counts
+from lipnet_visemes.store.places import shareable
 from lipnet_visemes.store.run import RunWriter
 from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -47,7 +48,7 @@ class Records:
         """List (id, side, cause), less those already listed, and show the first few."""
         listed = {tuple(row[:3]) for row in self.tables["problems.csv"]}
         rows = [(name, side, action, str(cause)) for name, side, cause in items if (name, side, action) not in listed]
-        self.tables["problems.csv"] += rows
+        self.tables["problems.csv"] += [(*row[:3], shareable(row[3])) for row in rows]
         for name, _, _, cause in rows[:_PROBLEMS_SHOWN]:
             progress.say(f"{name}: {action}: {cause}")
         if rest := [row[0] for row in rows[_PROBLEMS_SHOWN:]]:

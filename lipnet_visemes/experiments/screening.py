@@ -4,6 +4,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Utterance
@@ -12,6 +13,8 @@ from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.features.dynamics import resampled_length
 from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.language.compiler import Compiler
+from lipnet_visemes.recogniser.conforming import Mouths
+from lipnet_visemes.recogniser.duplicates import Finder, Said
 from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
 
 _FAR_OUT = 100
@@ -27,9 +30,11 @@ class Screen:
 
     @classmethod
     def learning(cls, utterances: Sequence[Utterance], opener: Opener, compiler: Compiler) -> "Screen":
-        """A screen whose trackers learn from those of these utterances that are on the training side."""
+        """A screen that learns its trackers, or the size of its mouths, from the utterances on the training side."""
         speakers = by_speaker(u for u in utterances if u.side == TRAIN)
         opener.trackers.learn_from({speaker: {u.id: u.load for u in own} for speaker, own in speakers.items()})
+        if opener.features.kind != "mfcc":
+            opener.conform = Mouths.usual_in([u.load for u in utterances if u.side == TRAIN], opener.trackers)
         return cls(opener, compiler)
 
     def open(self, utterances: Sequence[Utterance]) -> list[Recording | InputError]:
@@ -73,10 +78,27 @@ class Screen:
                 self.causes[utterance.id] = cause
         return [u.id not in self.causes for u in utterances]
 
+    def copies(self, utterances: Sequence[Utterance], of: Sequence[Utterance]) -> list[tuple[Utterance, Utterance]]:
+        """Each of the utterances that is the same recording as one of the others, with that one."""
+        pool, wanted = (
+            [(u, item) for u, item in zip(side, self.open(side), strict=True) if isinstance(item, Recording)]
+            for side in (utterances, of)
+        )
+        find = Finder(self._opener.cache, self._features.kind == "mfcc")
+        found = find(*([Said(recording, u.words) for u, recording in side] for side in (wanted, pool)))
+        return [(pool[m][0], wanted[n][0]) for n, m in sorted(found) if pool[m][0].id != wanted[n][0].id]
+
+    def copies_together(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+        """Mend a split that was drawn at random: a test utterance with a copy in training joins it there."""
+        readable = [u for u in utterances if not self._text_objection(u)]
+        train, test = ([u for u in readable if u.side == side] for side in (TRAIN, TEST))
+        moved = {twin.id for _, twin in self.copies(train, test)}
+        moved = moved if len(moved) < len(test) else set()
+        return [replace(u, side=TRAIN) if u.id in moved else u for u in utterances]
+
     def turn_down_strays(self, utterances: Sequence[Utterance], held_out: Sequence[Utterance]) -> None:
         """Turn down copies of held-out data, and features so far out of range that they would ruin the z-scores."""
-        pairs = zip(held_out, self.open(held_out), strict=True)
-        twins = {item.digest: u for u, item in pairs if isinstance(item, Recording)}
+        twins = {u.id: twin for u, twin in self.copies(utterances, held_out) if twin.side != u.side}
         recordings = self.recordings(utterances)
         usual = statistics.median(recording.peak for recording in recordings) if recordings else 0
         parts: dict[Path, list[tuple[float, float, Utterance]]] = {}
@@ -94,9 +116,7 @@ class Screen:
             return None
 
         for utterance, recording in zip(utterances, recordings, strict=True):
-            if (
-                twin := twins.get(recording.digest) or overlapped(utterance, recording.seconds)
-            ) and twin.side != utterance.side:
+            if twin := twins.get(utterance.id) or overlapped(utterance, recording.seconds):
                 self.causes[utterance.id] = InputError(f"it holds the same data as {twin.id}, of the {twin.side} set")
             elif recording.peak > _FAR_OUT * usual > 0:
                 cause = f"a feature reaches {recording.peak:g}, where those of most utterances stay near {usual:g}"
@@ -104,11 +124,11 @@ class Screen:
 
     def without_copies(self, utterances: Sequence[Utterance]) -> list[Utterance]:
         """Of usable utterances that hold the same data, only the first. A copy might be tested on what it trained."""
-        firsts: dict[str, Utterance] = {}
-        for utterance, recording in zip(utterances, self.recordings(utterances), strict=True):
-            if (first := firsts.setdefault(recording.digest, utterance)) is not utterance:
-                self.causes[utterance.id] = InputError(f"it holds the same data as {first.id}")
-        return list(firsts.values())
+        place = {u.id: n for n, u in enumerate(utterances)}
+        for pair in self.copies(utterances, utterances):
+            first, later = sorted(pair, key=lambda u: place[u.id])
+            self.causes.setdefault(later.id, InputError(f"it holds the same data as {first.id}"))
+        return [u for u in utterances if u.id not in self.causes]
 
     def one_form(self, utterances: Sequence[Utterance], advice: str) -> str | None:
         """The form of data that most of each speaker's utterances hold, which must be the same for all."""

@@ -8,7 +8,7 @@ from lightning.pytorch import Callback
 
 from lipnet_visemes.corpora.corpus import Corpus
 from lipnet_visemes.corpora.splits import Split
-from lipnet_visemes.errors import InputError, check_number
+from lipnet_visemes.errors import InputError, check_number, check_switch
 from lipnet_visemes.experiments.copies import Copies
 from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.hmm.decoders import choose_decoder
@@ -39,6 +39,14 @@ class Validation:
 
 
 @dataclass(frozen=True)
+class Report:
+    pictures: bool = False  # show the speakers' own mouths in the run, and not only outlines
+
+    def __post_init__(self) -> None:
+        check_switch("report.pictures", self.pictures)
+
+
+@dataclass(frozen=True)
 class Setup:
     corpus: Corpus
     split: Split = field(default_factory=Split)
@@ -60,6 +68,13 @@ class Setup:
     cache: Cache = field(default_factory=Cache)
     seed: int = 0
     study: Study = field(default_factory=Study)
+    report: Report = field(default_factory=Report)
+    needs_phonemes: bool = False  # whatever the units are
+
+    @property
+    def is_spelled(self) -> bool:
+        """Whether every system outputs characters or words, so that none needs pronunciations."""
+        return not (self.needs_phonemes or self.features.lda) and all(units and units.spelling for units in self.units)
 
     def __post_init__(self) -> None:
         choose_decoder(self.decoder)

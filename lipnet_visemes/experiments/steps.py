@@ -17,7 +17,8 @@ from lipnet_visemes.experiments.study.settings import Study
 from lipnet_visemes.formats.clips import Mouth
 from lipnet_visemes.formats.files import write_mouth
 from lipnet_visemes.hmm.decoders import choose_decoder
-from lipnet_visemes.language.phones import phone_class
+from lipnet_visemes.language.lexicon import UNSPOKEN
+from lipnet_visemes.language.phones import unclassed
 from lipnet_visemes.recogniser.encoding import sample
 from lipnet_visemes.recogniser.recogniser import Found, Frames, ready, sentences_of
 from lipnet_visemes.recogniser.system import System
@@ -60,11 +61,11 @@ class Steps:
         self.phonemes = VisemeMap.identity(self.data.language.phones)
         self.units = [self._fitted(own) if own else self.phonemes for own in setup.units]
         self._trained: list[Evaluated] = []
-        self._scorer = Scorer(self.prepared.intake.lexicon, setup.evaluation.score_map)
-        self._fitted(setup.evaluation.score_map)
+        self._scorer = Scorer(self.prepared.intake.pronounced, self.prepared.intake.score_map)
+        self._fitted(self.prepared.intake.score_map)
 
     def _fitted(self, own: VisemeMap) -> VisemeMap:
-        self.records.left_out(own, self.data.language.phones)
+        self.records.left_out(own, [phone for phone in self.data.language.phones if phone != UNSPOKEN])
         return own.over(self.data.language.phones)
 
     def train(self, maps: Sequence[VisemeMap], *callbacks: Callback) -> None:
@@ -89,15 +90,9 @@ class Steps:
         """The map that the clustering callback found."""
         found = self.setup.clustering.result
         assert found is not None
-        unclassed = [
-            phone
-            for phone in self.data.language.phones
-            if phone_class(phone, self.setup.clustering.rule.vowels) == "unknown"
-        ]
-        if unclassed and not self.setup.clustering.rule.mix:
-            self.records.note(
-                f"Clustered as one class, since language.vowels does not sort them: {listing(unclassed)}."
-            )
+        unknown = unclassed(self.data.language.phones, self.setup.clustering.rule.vowels)
+        if unknown and not self.setup.clustering.rule.mix:
+            self.records.note(f"Clustered as one class, since language.vowels does not sort them: {listing(unknown)}.")
         self.writer.write_table("confusions/held-out-phonemes.csv", found.confusion.rows())
         settings = self.setup.clustering.rule._asdict()
         counts = found.confusion.counts().summary()

@@ -12,8 +12,11 @@ from lipnet_visemes.store.files import write_atomically
 _WORST, _SPEAKERS_SHOWN = 5, 60
 
 
-def record_tracking(records: Records, opened: Sequence[tuple[Utterance, Recording]]) -> None:
-    """A row for each video, and for each speaker, the most doubtful frame of each of their most doubtful videos."""
+def record_tracking(records: Records, opened: Sequence[tuple[Utterance, Recording]], photographs: bool) -> None:
+    """A row for each video, and for each speaker, the most doubtful frame of each of their most doubtful videos.
+
+    Those are drawn as outlines, unless `photographs` are asked for.
+    """
     filmed = [(u, r.video, r.track) for u, r in opened if r.video and r.track is not None]
     if not filmed:
         return
@@ -34,8 +37,8 @@ def record_tracking(records: Records, opened: Sequence[tuple[Utterance, Recordin
     shown = records.writer.about["worst_tracked"] = {}
     for number, (speaker, own) in enumerate(list(speakers.items())[:_SPEAKERS_SHOWN]):
         worst = [(*filmed[n], int(doubts[n].argmax())) for n in sorted(own, key=lambda n: -doubts[n].max())[:_WORST]]
-        strip = np.hstack([close_up(frame_at(video, frame), track, frame) for _, video, track, frame in worst])
-        write_atomically(
-            records.writer.folder / f"tracking/{number}.jpg", cv2.imencode(".jpg", strip[..., ::-1])[1].tobytes()
-        )
+        tiles = [close_up(frame_at(video, at) if photographs else None, track, at) for _, video, track, at in worst]
+        suffix = ".jpg" if photographs else ".png"
+        strip = cv2.imencode(suffix, np.hstack(tiles)[..., ::-1])[1].tobytes()
+        write_atomically(records.writer.folder / f"tracking/{number}{suffix}", strip)
         shown[speaker] = [(u.id, frame) for u, *_, frame in worst]

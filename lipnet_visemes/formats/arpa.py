@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats.htk import quote, unquote
 from lipnet_visemes.formats.text import read_lines
 
 _NEVER = -99.0  # the format's usual stand-in for the logarithm of zero
@@ -16,6 +17,11 @@ class NGram(NamedTuple):
     words: tuple[str, ...]
     score: float  # natural logarithms, as everywhere outside the file
     backoff: float
+
+
+def _word(field: str) -> str:
+    """HTK's tools quote some words, and no other toolkit starts one with a backslash or puts one in quotes."""
+    return unquote(field) if "\\" in field or field[0] == '"' else field
 
 
 def read_arpa(path: Path) -> list[NGram]:
@@ -37,7 +43,7 @@ def read_arpa(path: Path) -> list[NGram]:
             if len(fields) <= order or not score + backoff < math.inf:
                 raise InputError(f"{path}, line {number}: expected a log probability, {order} words and a back-off")
             logs = (min(max(value, _NEVER), -_NEVER) * math.log(10) for value in (score, backoff))
-            grams.append(NGram(tuple(fields[1 : order + 1]), *logs))
+            grams.append(NGram(tuple(map(_word, fields[1 : order + 1])), *logs))
     if not grams:
         raise InputError(f"{path}: is not an ARPA file: it has no \\1-grams: section")
     if len(grams) != promised:
@@ -46,6 +52,7 @@ def read_arpa(path: Path) -> list[NGram]:
 
 
 def format_arpa(grams: Sequence[NGram]) -> str:
+    """Words are quoted where HTK needs them to be."""
     orders = range(1, max(len(gram.words) for gram in grams) + 1)
     sections = [sorted(gram for gram in grams if len(gram.words) == order) for order in orders]
     lines = ["\\data\\", *(f"ngram {order}={len(own)}" for order, own in zip(orders, sections, strict=True))]
@@ -53,5 +60,5 @@ def format_arpa(grams: Sequence[NGram]) -> str:
         lines += ["", f"\\{order}-grams:"]
         for words, *logs in own:
             score, backoff = (f"{max(value / math.log(10), _NEVER):.7f}" for value in logs)
-            lines.append(f"{score}\t{' '.join(words)}" + f"\t{backoff}" * (order < orders[-1]))
+            lines.append(f"{score}\t{' '.join(map(quote, words))}" + f"\t{backoff}" * (order < orders[-1]))
     return "\n".join([*lines, "", "\\end\\", ""])

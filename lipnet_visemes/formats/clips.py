@@ -6,13 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from lipnet_visemes.formats.htk_kinds import Kind
+
 FRAME_RATES = 1, 10_000  # the least and the most, a second
+MOST_BYTES = 4 << 30  # of a file's arrays, once unpacked
 
 
 @dataclass(frozen=True)
 class Features:
     values: np.ndarray  # (frames, dimensions)
     frame_rate: float
+    kind: Kind | None = None  # as an HTK file states it
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,17 @@ class Video:
     end: float | None = None
     frame_rate: float = 25.0  # of a folder of pictures
     landmarks: Path | None = None  # the user's own, for the whole file
+    shows_face: bool = True  # false where it is not known, and it may show only a mouth
 
 
 Clip = Features | Mouth | Video
+
+
+def usual_frame_rate(times: np.ndarray) -> float:
+    """From the frames' times, whatever frames were dropped and however coarsely the times were rounded."""
+    steps = np.diff(times)
+    usual = np.quantile(steps, 0.5, method="lower")
+    return round(1 / float(steps[abs(steps - usual) <= usual / 4].mean()), 2)
 
 
 def natural(name: str) -> list[int | str]:

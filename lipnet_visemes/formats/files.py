@@ -14,15 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Mouth, Video
+from lipnet_visemes.formats.clips import FRAME_RATES, MOST_BYTES, Clip, Features, Mouth, Video
 from lipnet_visemes.formats.htk import looks_like_parameters, read_parameters
 from lipnet_visemes.formats.text import stamp
 
 PICTURES = "auto", "faces", "mouths"
-MOST_BYTES = 4 << 30  # of a file's arrays, once unpacked
 _ARRAYS = ".mat", ".npy", ".npz"
 _VIDEO_RATE = 25.0
-_LARGEST_MOUTH = 128  # the shorter side of pictures that `auto` takes for mouths
+_LARGEST_MOUTH = 128  # the shorter side of a folder's pictures that `auto` takes for mouths
 _DAMAGE = OSError, EOFError, ValueError, MemoryError, OverflowError, SyntaxError, TypeError, NotImplementedError
 
 
@@ -129,22 +128,16 @@ def cut(clip: Features | Mouth, first: int, last: int | None, path: Path) -> Fea
 
 
 def _filmed(video: Video, pictures: str) -> Clip:
-    if video.landmarks or pictures == "faces" or (pictures == "auto" and not video.path.is_dir()):
+    if video.landmarks or pictures == "faces":
         return video
+    if pictures == "auto" and not video.path.is_dir():
+        return replace(video, shows_face=False)
     from lipnet_visemes.formats.media import read_frames
+    from lipnet_visemes.formats.mouths import read_mouth
 
-    frames, times = [], []
-    for frame in read_frames(video):
-        if pictures == "auto" and min(frame.image.shape[:2]) > _LARGEST_MOUTH:
-            return video
-        frames.append(frame.image)
-        times.append(frame.time)
-        if len(frames) * frame.image.nbytes > MOST_BYTES or frame.image.shape != frames[0].shape:
-            raise InputError(
-                f"{video.path}: its pictures change in size, or are over the limit of {MOST_BYTES:,} bytes"
-            )
-    rate = round(1 / float(np.median(np.diff(times))), 3) if len(times) > 1 else video.frame_rate
-    return _as_mouth(np.stack(frames), rate)
+    if pictures == "auto" and min(next(read_frames(video)).image.shape[:2]) > _LARGEST_MOUTH:
+        return replace(video, shows_face=False)
+    return read_mouth(video)
 
 
 def write_mouth(path: Path, mouth: Mouth) -> None:
@@ -164,6 +157,7 @@ def read_clip(
     """Read HTK, NumPy or MATLAB data; take anything else for a video or a folder of pictures.
 
     `frame_rate` is for files that state none, and `pictures` says whether a video or a folder shows faces or mouths.
+    Under `auto` that is left for the corpus as a whole to show, but for a folder of small pictures.
     """
     rate = float(frame_rate or _VIDEO_RATE)
     if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113 (pathlib raises if a name is too long)

@@ -24,19 +24,41 @@ def _to_rgb(space: int, full_range: bool) -> np.ndarray:
     return np.column_stack([matrix, -matrix @ [0 if full_range else 16, 128, 128]])
 
 
-class Frame:
-    """An upright picture, at so many seconds since the first."""
+class View(NamedTuple):
+    """How a stored picture is shown. It is transposed first."""
 
-    def __init__(self, source: Any, time: float, convert: Callable[[Any], np.ndarray] = np.asarray) -> None:
+    transposed: bool = False
+    mirrored: bool = False
+    upside_down: bool = False
+    stretch: tuple[float, float] = 1, 1  # across and down the upright picture, which the source has had already
+
+    def stretched(self, points: np.ndarray) -> np.ndarray:
+        """Points that were marked on the stored pixels, as OpenCV reads them, in the pixels that are shown."""
+        return points if self.stretch == (1, 1) else (points + 0.5) * self.stretch - 0.5
+
+
+_AS_STORED = View()
+
+
+class Frame:
+    """An upright picture in square pixels, at so many seconds into its clip."""
+
+    def __init__(
+        self, source: Any, time: float, convert: Callable[[Any], np.ndarray] = np.asarray, view: View = _AS_STORED
+    ) -> None:
         self.time, self._source, self._convert = time, source, convert
-        self._turns = round(getattr(source, "rotation", 0) / 90) % 4
+        self.view = view
         kind = "" if isinstance(source, np.ndarray) else source.format.name
         self._planar, self._jpeg = kind in _PLANAR, kind.startswith("yuvj")
         self._image: np.ndarray | None = None
         self._planes: list[np.ndarray] = []
 
     def _upright(self, picture: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(np.rot90(picture, self._turns)) if self._turns else picture
+        transposed, mirrored, upside_down, _ = self.view
+        if not (transposed or mirrored or upside_down):
+            return picture
+        picture = picture.swapaxes(0, 1) if transposed else picture
+        return np.ascontiguousarray(picture[:: -1 if upside_down else 1, :: -1 if mirrored else 1])
 
     @property
     def image(self) -> np.ndarray:

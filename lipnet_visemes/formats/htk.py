@@ -11,6 +11,7 @@ import numpy as np
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Features
+from lipnet_visemes.formats.htk_kinds import Kind
 from lipnet_visemes.formats.text import read_bytes, read_lines
 
 MLF_HEADER = "#!MLF!#"
@@ -80,7 +81,7 @@ def read_parameters(path: Path) -> Features:
         values = (np.frombuffer(data, ">i2", (frames - 4) * width, 12 + 8 * width).reshape(-1, width) + offset) / scale
     else:
         values = np.frombuffer(data, ">f4", frames * width, 12).reshape(frames, width)
-    return Features(values.astype(np.float32), _TICKS_PER_SECOND / period)
+    return Features(values.astype(np.float32), _TICKS_PER_SECOND / period, Kind.of_code(kind))
 
 
 def _label(line: str) -> tuple[Label, str | None]:
@@ -121,8 +122,14 @@ def _letters(escaped: re.Match[str]) -> str:
 
 
 def quote(name: str) -> str:
-    """A name as HTK reads it back."""
-    return re.sub(r"^['\".\d#;]|[\\(]", r"\\\g<0>", name) if not name.isdecimal() else name
+    """A name as HTK reads it back, in a label file, a dictionary, a model list or a language model.
+
+    Bare, a number would be taken for a time and an apostrophe would open a quotation. A backslash is no cure, since
+    before a digit it starts an octal byte.
+    """
+    if not re.search(r"""^['"\d.#;+-]|[\\(]|^///$""", name):
+        return name
+    return '"' + re.sub(r'["\\]|\.(?=[^\W\d])', r"\\\g<0>", name) + '"'
 
 
 def format_mlf(sentences: Mapping[str, Sequence[str]]) -> str:
@@ -144,7 +151,7 @@ def read_entries(path: Path) -> list[Entry]:
         elif line == ".":
             entries[-1].labels.extend(_top_level(body))
             inside, body = False, []
-        elif re.fullmatch(r'".+\.\w+"', line):
+        elif re.fullmatch(r'".*[^\\]\.[^\W\d]\w*"', line):
             raise InputError(f"{path}, line {number}: the entry before this one does not end with a line of '.'")
         else:
             body.append(line)
@@ -153,17 +160,28 @@ def read_entries(path: Path) -> list[Entry]:
     return entries
 
 
-def read_mlf(path: Path) -> dict[str, list[Label]]:
-    """Read a master label file. An entry's id is the stem of its pattern: `"*/a.lab"` gives `a`.
+def _telling_ids(patterns: Sequence[PureWindowsPath]) -> list[str]:
+    """The stems, after as few of their folders as will tell them apart, the nearest first."""
+    ids = [pattern.stem for pattern in patterns]
+    for depth in range(2, max((len(pattern.parts) for pattern in patterns), default=0) + 1):
+        folders = ["".join(pattern.parts[-depth : 1 - depth]) for pattern in patterns]
+        longer = [f"{folder}_{name}" for folder, name in zip(folders, ids, strict=True)]
+        if len(set(longer)) > len(set(ids)):
+            ids = longer
+    return ids
 
-    Where stems repeat, as in `"01M/sa1.lab"` and `"02M/sa1.lab"`, every id takes its folder too: `01M_sa1`.
+
+def named_entries(path: Path) -> dict[str, Entry]:
+    """A master label file's entries by id, which is the stem of the pattern: `"*/a.lab"` gives `a`.
+
+    Where stems repeat, every id takes the folder that tells them apart: `"01M/clips/sa1.lab"` gives `01M_sa1`.
     """
-    entries = read_entries(path)
-    unique = len({pattern.stem for _, pattern, _ in entries}) == len(entries)
-    table: dict[str, list[Label]] = {}
-    for number, pattern, labels in entries:
-        key = pattern.stem if unique else f"{pattern.parent.name}_{pattern.stem}"
-        if key in table:
-            raise InputError(f"{path}, line {number}: the entry {pattern.stem!r} occurs twice")
-        table[key] = labels
+    entries, table = read_entries(path), dict[str, Entry]()
+    for name, entry in zip(_telling_ids([entry.pattern for entry in entries]), entries, strict=True):
+        if table.setdefault(name, entry) is not entry:
+            raise InputError(f"{path}, line {entry.line}: the entry {entry.pattern.stem!r} occurs twice")
     return table
+
+
+def read_mlf(path: Path) -> dict[str, list[Label]]:
+    return {name: entry.labels for name, entry in named_entries(path).items()}

@@ -19,6 +19,7 @@ _FURTHEST = 1e6
 class Landmarks(NamedTuple):
     points: np.ndarray  # (frames, points, 2)
     eyes: np.ndarray | None = None  # (frames, 2, 2), if the file has `EYE_COLUMNS`
+    as_shown: bool = False  # in square pixels, as `track` writes them, and not in the video's stored ones
 
 
 def _numbers(path: Path, line: int, cells: Sequence[str]) -> np.ndarray:
@@ -73,7 +74,8 @@ def _read_csv(path: Path) -> Landmarks:
                 f"{path}, line {line}: should be frame {n}; every frame needs one row, blank if it has no face"
             )
     eyes = [_numbers(path, n, [own[key] for key in EYE_COLUMNS]) for n, own, _ in rows if own.keys() >= {*EYE_COLUMNS}]
-    return Landmarks(np.array([points for *_, points in rows]), np.reshape(eyes, (-1, 2, 2)) if eyes else None)
+    points = np.array([points for *_, points in rows])
+    return Landmarks(points, np.reshape(eyes, (-1, 2, 2)) if eyes else None, "meshed" in rows[0][1])
 
 
 def read_landmarks(path: Path) -> Landmarks:

@@ -1,4 +1,4 @@
-"""HTK's text model files, for one stream of diagonal Gaussians."""
+"""HTK's model files, for one stream of diagonal Gaussians."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,10 +9,18 @@ import numpy as np
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.htk import unquote
-from lipnet_visemes.formats.text import read_text
+from lipnet_visemes.formats.htk_kinds import Kind
+from lipnet_visemes.formats.mmf_tokens import binary_tokens, text_tokens
+from lipnet_visemes.formats.text import read_bytes, read_text
 
 _MOST_COMPONENTS = 1024
-_TOKEN = re.compile(r'<[^<>]*>|"(?:[^"\\\n]|\\.)*"|[^\s<]+')
+_UNSUPPORTED = {
+    **dict.fromkeys(["<FULLC>", "<LLTC>", "<XFORMC>", "<INVCOVAR>", "~i", "~c", "~x"], "full covariances"),
+    **dict.fromkeys(["<INPUTXFORM>", "<PARENTXFORM>", "<PROJSIZE>", "~j", "~a"], "a transform of the features"),
+    **dict.fromkeys(["<POISSOND>", "<GAMMAD>", "<RELD>", "<GEND>", "<DURATION>", "~d"], "duration models"),
+    **dict.fromkeys(["<SWEIGHTS>", "~w"], "stream weights"),
+    "<TMIX>": "tied mixtures",
+}
 
 
 class Mixture(NamedTuple):
@@ -31,11 +39,12 @@ class ModelSet:
     mixtures: list[Mixture] = field(default_factory=list)
     models: dict[str, Model] = field(default_factory=dict)
     variance_floor: np.ndarray | None = None
+    kind: Kind = field(default_factory=Kind)  # of the features that the models read
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.tokens = [t.upper() if t.startswith("<") else t for t in reversed(_TOKEN.findall(text))]
+    def __init__(self, tokens: list[str]) -> None:
+        self.tokens = tokens[::-1]
         self.macros: dict[tuple[str, str], Any] = {}
         self.result = ModelSet()
 
@@ -54,6 +63,31 @@ class _Parser:
         size = int(self.tokens.pop())
         return np.array([float(self.tokens.pop()) for _ in range(size**rank)]).reshape((size,) * rank)
 
+    def vector(self, macro: str, tag: str) -> np.ndarray:
+        return self.macros[macro, self.name()] if self.accept(macro) else self.numbers(tag)
+
+    def gaussian(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.accept("~m"):
+            return self.macros["~m", self.name()]
+        mean, variance = self.vector("~u", "<MEAN>"), self.vector("~v", "<VARIANCE>")
+        if self.accept("<GCONST>"):
+            self.tokens.pop()
+        return mean, variance
+
+    def options(self) -> None:
+        while self.tokens and self.tokens[-1] != "<STATE>" and not self.tokens[-1].startswith("~"):
+            token = self.tokens.pop()
+            if token == "<STREAMINFO>":
+                if (streams := int(self.tokens.pop())) != 1:
+                    raise ValueError(f"it has {streams} streams, and only one is supported")
+                self.tokens.pop()
+            elif token in ("<VECSIZE>", "<NUMSTATES>", "<HMMSETID>"):
+                self.tokens.pop()
+            elif kind := Kind.named(token[1:-1]):
+                self.result.kind = kind
+            elif token not in ("<NULLD>", "<DIAGC>"):
+                raise ValueError(f"the option {token} is not known")
+
     def state(self) -> int:
         if self.accept("~s"):
             return self.macros["~s", self.name()]
@@ -63,9 +97,7 @@ class _Parser:
         components: dict[int, tuple[float, np.ndarray, np.ndarray]] = {}
         while not components or (self.tokens and self.tokens[-1] == "<MIXTURE>"):
             n, weight = (int(self.tokens.pop()), float(self.tokens.pop())) if self.accept("<MIXTURE>") else (1, 1.0)
-            components[n] = weight, self.numbers("<MEAN>"), self.numbers("<VARIANCE>")
-            if self.accept("<GCONST>"):
-                self.tokens.pop()
+            components[n] = weight, *self.gaussian()
         dropped = 0.0, *components[n][1:]  # HTK leaves out a component whose weight fell to nothing
         columns = zip(*(components.get(n, dropped) for n in range(1, size + 1)), strict=True)
         self.result.mixtures.append(Mixture(*map(np.array, columns)))
@@ -76,8 +108,7 @@ class _Parser:
 
     def model(self) -> Model:
         self.expect("<BEGINHMM>")
-        while self.tokens[-1] != "<STATE>":
-            self.tokens.pop()
+        self.options()
         states = []
         while self.accept("<STATE>"):
             self.tokens.pop()
@@ -90,18 +121,19 @@ class _Parser:
         while self.tokens:
             kind = self.tokens.pop()
             if kind == "~o":
-                while self.tokens and not self.tokens[-1].startswith("~"):
-                    self.tokens.pop()
+                self.options()
                 continue
             name = self.name()
             if kind == "~h":
                 self.result.models[name] = self.model()
             elif kind == "~v" and name == "varFloor1":
                 self.result.variance_floor = self.numbers("<VARIANCE>")
-            elif kind in ("~s", "~t"):
-                self.macros[kind, name] = self.state() if kind == "~s" else self.transitions()
+            elif kind in ("~u", "~v"):
+                self.macros[kind, name] = self.numbers("<MEAN>" if kind == "~u" else "<VARIANCE>")
+            elif read := {"~s": self.state, "~t": self.transitions, "~m": self.gaussian}.get(kind):
+                self.macros[kind, name] = read()
             else:
-                raise ValueError(f"{kind} {name} is not one of the macros ~o, ~h, ~s, ~t and ~v varFloor1")
+                raise ValueError(f"{kind} {name} is not one of the macros ~o, ~h, ~s, ~t, ~m, ~u and ~v")
         _check(self.result)
         return self.result
 
@@ -114,6 +146,16 @@ def _check(found: ModelSet) -> None:
     )
     if len(widths) != 1 or 0 in widths:
         raise ValueError("its means and variances are not all of one size")
+    kind, (width,) = found.kind, widths
+    if kind.base in ("WAVEFORM", "DISCRETE") or "V" in kind.qualifiers:
+        raise ValueError(f"its features are {kind}, and waveforms and quantised vectors are not supported")
+    without_deltas = kind.qualifiers & set("DAT") != set("DAT"[: kind.orders])
+    if (
+        without_deltas
+        or not kind.coefficients(width)
+        or ("N" in kind.qualifiers and not (kind.orders and kind.energies))
+    ):
+        raise ValueError(f"features of the kind {kind} cannot be {width} wide")
     for weights, means, variances in found.mixtures:
         if not (
             (weights >= 0).all()
@@ -135,15 +177,23 @@ def _check(found: ModelSet) -> None:
 
 
 def read_mmf(path: Path) -> ModelSet:
-    parser = _Parser(read_text(path))
+    content = read_bytes(path)
+    text = (
+        None
+        if content.lstrip().startswith(b"~") and b"\0" in content[2:] and content[1:2] != b"\0"
+        else read_text(path)
+    )
     try:
-        return parser.parse()
+        tokens = binary_tokens(content) if text is None else text_tokens(text)
+        if unsupported := next((token for token in tokens if token in _UNSUPPORTED), None):
+            raise ValueError(f"it has {_UNSUPPORTED[unsupported]} ({unsupported}), which cannot be imported")
+        return _Parser(tokens).parse()
     except IndexError as error:
         raise InputError(f"{path}: the model file is cut short") from error
     except KeyError as error:
         raise InputError(f"{path}: the macro {' '.join(error.args[0])} is used but not defined") from error
     except ValueError as error:
-        raise InputError(f"{path}: is not a text model file of diagonal Gaussians: {error}") from error
+        raise InputError(f"{path}: is not a model file of diagonal Gaussians: {error}") from error
 
 
 def _numbers(tag: str, values: np.ndarray) -> list[str]:
@@ -156,7 +206,7 @@ def _numbers(tag: str, values: np.ndarray) -> list[str]:
 def format_mmf(models: ModelSet) -> str:
     """Every state and every transition matrix is a macro, so what is tied stays tied."""
     size, matrices = models.mixtures[0].means.shape[1], dict[bytes, int]()
-    lines = ["~o", f"<STREAMINFO> 1 {size}", f"<VECSIZE> {size}<NULLD><USER><DIAGC>"]
+    lines = ["~o", f"<STREAMINFO> 1 {size}", f"<VECSIZE> {size}<NULLD><{models.kind}><DIAGC>"]
     if models.variance_floor is not None:
         lines += ['~v "varFloor1"', *_numbers("VARIANCE", models.variance_floor)]
     for _, transitions in models.models.values():

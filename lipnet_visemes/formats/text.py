@@ -1,8 +1,13 @@
 """The one place where users' text files are opened."""
 
+import json
 from pathlib import Path
+from typing import Any
 
-from lipnet_visemes.errors import InputError, complain, unreadable
+from lipnet_visemes.errors import InputError, complain, listing, unreadable
+from lipnet_visemes.formats.workbooks import ZIP_SIGNATURE, read_workbook
+
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -12,10 +17,23 @@ def read_bytes(path: Path) -> bytes:
         raise unreadable(path, error) from error
 
 
+def is_workbook(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(ZIP_SIGNATURE)) == ZIP_SIGNATURE
+
+
 def read_text(path: Path) -> str:
-    """Read UTF-8, with or without a byte-order mark."""
-    if (content := read_bytes(path)).startswith(b"PK\3\4"):
-        raise InputError(f"{path}: is a workbook or an archive; save it as CSV UTF-8")
+    """Read UTF-8, with or without a byte-order mark. A workbook of one sheet is read as its cells between tabs."""
+    content = read_bytes(path)
+    if content.startswith(_OLD_WORKBOOK):
+        raise InputError(f"{path}: is an .xls workbook, or has a password; save it as .xlsx or CSV UTF-8")
+    if content.startswith(ZIP_SIGNATURE):
+        if len(sheets := read_workbook(path, content)) > 1:
+            raise InputError(f"{path}: has the sheets {listing(sheets)}; keep only the one that is meant")
+        lines = {number: "\t".join(cells) for rows in sheets.values() for number, cells in rows}
+        return "".join(lines.get(number + 1, "") + "\n" for number in range(max(lines, default=0)))
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -29,6 +47,22 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, stripped, each with its number."""
     stripped = (line.strip() for line in read_text(path).splitlines())
     return [(number, line) for number, line in enumerate(stripped, 1) if line]
+
+
+def parse_json(path: Path, text: str) -> Any:
+    """JSON that a user wrote, in which a repeated key would silently hide the one before."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        for key, value in pairs:
+            if record.setdefault(key, value) != value:
+                raise ValueError(f"{key!r} occurs twice")
+        return record
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON: {error}") from error
 
 
 def read_keyed(path: Path) -> dict[str, str]:

@@ -1,18 +1,18 @@
-"""Transcripts: lines of `id word word ...`, an MLF, or a CSV with `id` and `text`."""
+"""Transcripts as words, and each reference paired with its hypothesis."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
+from itertools import product
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-from lipnet_visemes.errors import InputError
-from lipnet_visemes.formats.htk import MLF_HEADER, read_mlf
+from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.paths import folded
-from lipnet_visemes.formats.tables import has_header, read_table
-from lipnet_visemes.formats.text import read_keyed, read_lines
+from lipnet_visemes.formats.transcript_forms import AUTO, KEYED, PLAIN, Reading, readings
 
-_PUNCTUATION = '.,;:!?"“”„«»()…'
+_PUNCTUATION = '.,;:!?¡¿"“”„«»()…'
 _QUOTED = re.compile("^['\N{LEFT SINGLE QUOTATION MARK}](.+)'$")  # one apostrophe alone is part of a word: 'em
 _SENTENCE_MARKS = {"!enter", "!exit", "!sent_start", "!sent_end", "<s>", "</s>"}
 
@@ -29,24 +29,19 @@ def to_words(text: str) -> tuple[str, ...]:
     return tuple(word for word in unquoted if word.strip("-\N{EN DASH}\N{EM DASH}"))
 
 
-def _read_texts(path: Path) -> dict[str, str]:
-    lines = read_lines(path)
-    if lines and lines[0][1] == MLF_HEADER:
-        return {key: " ".join(label.name for label in labels) for key, labels in read_mlf(path).items()}
-    if path.suffix.lower() != ".csv" and not has_header(path, ["id", "text"]):
-        return read_keyed(path)
-    table = {}
-    for number, record in read_table(path, ["id", "text"]):
-        if not record["id"] or record["id"] in table:
-            cause = f"the id {record['id']!r} occurs twice" if record["id"] else "has no id"
-            raise InputError(f"{path}, line {number}: {cause}")
-        table[record["id"]] = record["text"]
-    return table
+def _tokens(text: str, exact: bool) -> tuple[str, ...]:
+    return tuple(text.split()) if exact else to_words(text)
 
 
-def read_transcripts(path: Path, exact: bool = False) -> dict[str, tuple[str, ...]]:
-    """Each id's words: through `to_words`, or if `exact`, just as they are written."""
-    return {key: tuple(text.split()) if exact else to_words(text) for key, text in _read_texts(path).items()}
+def read_transcripts(path: Path, exact: bool = False, ids: Collection[str] = ()) -> dict[str, tuple[str, ...]]:
+    """Each id's words: through `to_words`, or if `exact`, just as they are written.
+
+    The `ids` that are expected show where an id that holds a space ends.
+    """
+    for reading in readings(path, ids=ids):
+        if reading.form != PLAIN:
+            return {name: _tokens(text, exact) for name, text in reading.texts.items()}
+    raise InputError(f"{path}: has no ids; a line is an id, a space and the words")
 
 
 def matching_ids(typed: Iterable[str], ids: Collection[str]) -> dict[str, str]:
@@ -54,3 +49,114 @@ def matching_ids(typed: Iterable[str], ids: Collection[str]) -> dict[str, str]:
     loose = Counter(map(folded, ids))
     only = {folded(name): name for name in ids if loose[folded(name)] == 1}
     return {name: own for name in typed if (own := name if name in ids else only.get(folded(name))) is not None}
+
+
+class Pairs(NamedTuple):
+    references: list[tuple[str, ...]]
+    hypotheses: list[tuple[str, ...]]
+    notes: list[str]
+
+
+def _by_path(names: Sequence[str], hypothesis: Reading, reference: Reading) -> dict[str, str]:
+    """Match names that are paths: by their stem, and of several with that stem, by the folders that they share."""
+
+    def parts(reading: Reading, name: str) -> tuple[str, set[str]]:
+        path = reading.paths.get(name) or PureWindowsPath(name)
+        stem = path.stem if re.fullmatch(r"\.[^\W\d]\w{1,3}", path.suffix) else path.name
+        return folded(stem), set(map(folded, path.parent.parts))
+
+    by_stem: dict[str, dict[str, set[str]]] = {}
+    for name in reference.texts:
+        stem, folders = parts(reference, name)
+        by_stem.setdefault(stem, {})[name] = folders
+    known = {folder for named in by_stem.values() for folders in named.values() for folder in folders}
+    matched = {}
+    for name in names:
+        stem, folders = parts(hypothesis, name)
+        fitting = [other for other, theirs in by_stem.get(stem, {}).items() if folders & known <= theirs]
+        if not (hypothesis.paths or reference.paths):  # only HTK keeps references and hypotheses in different folders
+            fitting = [
+                other for other in fitting if not (theirs := by_stem[stem][other]) or not folders or folders & theirs
+            ]
+        if len(fitting) == 1:
+            matched[name] = fitting[0]
+    return matched
+
+
+def _by_id(reference: Reading, hypothesis: Reading) -> dict[str, str]:
+    """The hypothesis of each reference that has one."""
+    ids = matching_ids(hypothesis.texts, reference.texts)
+    if unmatched := [name for name in hypothesis.texts if name not in ids]:
+        ids |= _by_path(unmatched, hypothesis, reference)
+    if strangers := [name for name in hypothesis.texts if name not in ids]:
+        raise InputError(f"{hypothesis.path}: has ids that {reference.path} lacks: {listing(strangers, 5)}")
+    if twice := [name for name, count in Counter(ids.values()).items() if count > 1]:
+        raise InputError(f"{hypothesis.path}: has the id {twice[0]!r} twice, written in different ways")
+    return {ids[name]: text for name, text in hypothesis.texts.items()}
+
+
+def _by_line(reference: Reading, hypothesis: Reading) -> dict[str, str]:
+    """A blank line is an empty sentence, unless the files line up only without the blank lines."""
+    lines = list(hypothesis.texts.values())
+    sizes = [
+        max((n for n, text in enumerate(reading.texts.values(), 1) if text), default=0)
+        for reading in (reference, hypothesis)
+    ]
+    if max(sizes) <= min(len(reference.texts), len(lines)):
+        return dict(zip(reference.texts, lines + [""] * len(reference.texts), strict=False))
+    names, lines = [name for name, text in reference.texts.items() if text], list(filter(None, lines))
+    if len(names) != len(lines):
+        raise InputError(
+            f"{hypothesis.path}: has {len(lines)} sentences and {reference.path} has {len(names)}. "
+            "Without ids they are paired in order, so an empty hypothesis needs a blank line"
+        )
+    return dict.fromkeys(reference.texts, "") | dict(zip(names, lines, strict=True))
+
+
+def _paired(reference: Reading, hypothesis: Reading, exact: bool, forced: bool) -> Pairs:
+    plain = [reading.path for reading in (reference, hypothesis) if reading.form == PLAIN]
+    if len(plain) == 1 and not forced:
+        forms = ",".join(reading.form for reading in (reference, hypothesis))
+        raise InputError(
+            f"{plain[0]}: has no ids, and the other file has. To pair them in order, give --format {forms}"
+        )
+    heard = _by_line(reference, hypothesis) if plain else _by_id(reference, hypothesis)
+    said = [_tokens(text, exact) for text in reference.texts.values()]
+    if not any(said):
+        raise InputError(f"{reference.path}: has no words; if its lines have no ids, give --format {PLAIN}")
+    notes = [note for reading in (reference, hypothesis) for note in reading.notes]
+    if missing := [name for name in reference.texts if name not in heard]:
+        notes.append(f"No hypothesis, so counted as deletions: {listing(missing, 5)}")
+    return Pairs(said, [_tokens(heard.get(name, ""), exact) for name in reference.texts], notes)
+
+
+def read_pairs(reference: Path, hypothesis: Path, exact: bool = False, forms: Sequence[str] = (AUTO, AUTO)) -> Pairs:
+    """The words of each reference and of its hypothesis. Files that could be read in two ways are refused."""
+    try:
+        references = readings(reference, forms[0], is_reference=True, alone=reference == hypothesis)
+    except InputError:  # the other file may show where its ids end
+        if not (ids := [name for name in readings(hypothesis, forms[1])[0].texts if " " in name]):
+            raise
+        references = readings(reference, forms[0], ids, is_reference=True)
+    hypotheses = readings(hypothesis, forms[1], references[0].texts)
+    if any(" " in name for name in hypotheses[0].texts):
+        references = readings(reference, forms[0], hypotheses[0].texts, True, reference == hypothesis)
+
+    found, errors = [], []
+    for pair in sorted(product(references, hypotheses), key=lambda pair: pair[0].form != pair[1].form):
+        try:
+            found.append((pair, _paired(*pair, exact, forced=AUTO not in forms)))
+        except InputError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    (first, pairs), *others = found
+    shuffled = list(first[0].texts) != list(first[1].texts)  # so they are not paired by line
+    if others and not (first[0].form == first[1].form == KEYED and shuffled):
+        forms = [" or ".join(dict.fromkeys(f"--format {pair[side].form}" for pair, _ in found)) for side in (0, 1)]
+        doubtful = first[0] if " or " in forms[0] else first[1]
+        raise InputError(
+            f"{doubtful.path}: can be read in two ways: {next(iter(doubtful.texts))!r} could be an id or a word. "
+            f"Give {max(forms, key=len)}"
+        )
+    return pairs

@@ -3,11 +3,11 @@
 import platform
 import re
 import sys
-from importlib.util import find_spec
 
 import torch
 
 from lipnet_visemes.errors import InputError, check_choice
+from lipnet_visemes.libraries import is_installed
 
 DECODERS = ("auto", "k2", "viterbi")
 
@@ -29,13 +29,14 @@ def k2_advice() -> str:
 
 def k2_problem() -> str | None:
     """Why k2 cannot be used, if it cannot."""
-    if not find_spec("k2"):
+    if not is_installed("k2"):
         return "k2 is not installed"
     try:
-        import k2  # noqa: F401
-    except (ImportError, OSError) as error:
-        return f"k2 is installed but does not load ({re.sub(r'[.:]$', '', str(error).strip().splitlines()[0])})"
-    return None
+        import k2
+    except Exception as error:  # a build for another torch fails in many ways
+        cause = re.sub(r"[.:]$", "", (str(error).strip() or repr(error)).splitlines()[0])
+        return f"k2 is installed but does not load ({cause})"
+    return None if hasattr(k2, "intersect_dense_pruned") else f"k2 is hidden by {k2.__file__}, which is not the library"
 
 
 def choose_decoder(name: str) -> str:

@@ -13,10 +13,13 @@ from lipnet_visemes.language.phones import SIL, SILENCES, SP
 from lipnet_visemes.language.topology import Topology
 
 
-@torch.no_grad()
 def load_mmf(path: Path) -> HMM:
-    """Read a text model file. Tied states stay tied, and each model has transitions of its own."""
-    models = read_mmf(path)
+    """Read a model file. Tied states stay tied, and each model has transitions of its own."""
+    return from_model_set(read_mmf(path))
+
+
+@torch.no_grad()
+def from_model_set(models: ModelSet) -> HMM:
     if SIL in models.models:  # graphs need an `sp`, so one that is missing is added, and always skipped
         middle = models.models[SIL].states[len(models.models[SIL].states) // 2]
         models.models.setdefault(SP, Model([middle], np.eye(3, k=2)))

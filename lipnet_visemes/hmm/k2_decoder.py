@@ -11,15 +11,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from lipnet_visemes import devices
-from lipnet_visemes.hmm import kernels
 from lipnet_visemes.hmm.acceptors import arc_tables
 from lipnet_visemes.hmm.batch import Batch, spans
-from lipnet_visemes.hmm.decoding import Emitter, beams, runs
+from lipnet_visemes.hmm.decoding import Emitter, beams, runs, viterbi
 from lipnet_visemes.hmm.paths import BestPath, Weights
 from lipnet_visemes.language.graph import NONE, Graph
 
 LATTICE_BEAM = 8.0
-_NO_BEAM, _NO_LIMIT = 1e9, 1 << 30
+_NO_BEAM, _NO_ARC = 1e9, 1 << 30
+_MOST_WORK = 1 << 30  # k2 multiplies the utterances by the most active states, and by the frames or by 4, in int32
+_CEILING, _MOST_LEAD = 1000.0, 1e6  # above the best path: on one frame, and on all of an utterance's
+_FLOOR = -1e9
 _BYTES_AN_ARC = 500  # k2 holds some tens of frames of an utterance's arcs before it prunes them
 
 
@@ -56,7 +58,7 @@ class Lattice:
         source, target = self.fsa.arcs.values()[:, :2].long().T
         tied = (forward[source] + self.fsa.scores == forward[target]).cpu().numpy()
         arc, target = self.fsa.arc.cpu().numpy(), target.cpu().numpy()
-        earliest = np.full(len(forward), _NO_LIMIT)
+        earliest = np.full(len(forward), _NO_ARC)
         np.minimum.at(earliest, target[tied], arc[tied])
         choices = k2.Fsa(self.fsa.arcs.clone())
         choices.arc, choices.scores = self.fsa.arc, torch.from_numpy(arc == earliest[target]).to(self.fsa.scores)
@@ -99,6 +101,25 @@ class Lattice:
                 heapq.heappush(queue, (lost + loss, -to, (*words, word) if word > 0 else words, (*arcs, arc)))
 
 
+def _centred(scores: Tensor, density: Tensor, best: BestPath) -> Tensor:
+    """One utterance's (frames, densities) scores, less what makes the running score of its `best` path about zero.
+
+    k2 sums in float32, and aborts the process when its sums disagree, as they do near 1e7. A constant for each frame
+    changes no ranking. A density that beats the path's by a wide margin is held at a ceiling, which can only lower its
+    rivals. The floor is too deep for any path to win from. So the best path stays the best, however badly it fits.
+    """
+    states = torch.from_numpy(best.graph.label[best.arcs].astype(np.int64)).to(scores.device)
+    emitted = scores.gather(1, density[states, None]).double()
+    arc_weights = (best.score - float(emitted.sum())) / len(scores)
+    return ((scores - emitted).clamp(_FLOOR, min(_CEILING, _MOST_LEAD / len(scores))) - arc_weights).float()
+
+
+def _with_total(lattice: k2.Fsa, total: float) -> k2.Fsa:
+    """Put what was taken out of the frames on the one arc that ends every path."""
+    lattice.scores = torch.where(lattice.labels == -1, total, lattice.scores)
+    return lattice
+
+
 @torch.no_grad()
 def lattices(
     model: Emitter,
@@ -108,33 +129,41 @@ def lattices(
     beam: float | None = None,
     lattice_beam: float = LATTICE_BEAM,
 ) -> Iterator[Lattice]:
-    """Intersect one model's scores with one graph, on the model's device. An empty lattice gets a wider beam.
+    """Intersect one model's scores with one graph, and give an empty lattice a wider beam.
 
-    Both beams are in the units of `Weights.width`. Without a `beam`, nothing is dropped before the lattice is made.
+    It runs on the model's device, or on the CPU if k2 was built without CUDA. Both beams are in the units of
+    `Weights.width`. Without a `beam`, nothing is dropped before the lattice is made.
     """
     if len(model.density) != 1 or graph.acceptors != 1:
         raise ValueError("k2 decodes one model with one acceptor")
-    device = model.density.device
-    fsa, room = (
-        to_fsa(graph, model.log_transitions()[0], model.density[0], weights).to(device),
-        devices.tile_bytes(device),
-    )
+    device = model.density.device if k2.with_cuda else devices.CPU
+    log_transitions, density = model.log_transitions(), model.density
+    fsa = to_fsa(graph, log_transitions[0], density[0], weights).to(device)
+    most_active = 2 * (int(graph.nodes[0]) + 1)  # twice all the states, since k2 halves it for the last frames
 
-    def intersect(scores: Tensor, offsets: np.ndarray, utterances: list[int], beam: float | None) -> Iterator[k2.Fsa]:
-        widths = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
-        for span in spans([_BYTES_AN_ARC * len(graph.source)] * len(utterances), room):
+    def intersect(scores: Sequence[Tensor], beam: float | None) -> Iterator[k2.Fsa]:
+        widths, lengths = (min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)), list(map(len, scores))
+        at_once = min(
+            devices.tile_bytes(device) // (_BYTES_AN_ARC * len(graph.source)),
+            _MOST_WORK // (most_active * (max(lengths, default=0) + 4)),
+        )
+        for span in spans([1] * len(scores), max(at_once, 1)):
+            joined, offsets = torch.cat(list(scores[span])).to(device), np.cumsum([0, *lengths[span]])
             several = k2.intersect_dense_pruned(
-                fsa, to_dense(scores[0], offsets, utterances[span]), *widths, 0, _NO_LIMIT
+                fsa, to_dense(joined, offsets, range(len(offsets) - 1)), *widths, 0, most_active
             )
             for n in torch.arange(several.shape[0], dtype=torch.int32, device=device):
                 yield k2.connect(k2.index_fsa(several, n[None]))
 
     for span in runs(model, features):
         batch = Batch.of(features[span], graph)
-        scores, found = model.scores(batch), [Lattice(graph, None)] * len(batch.lengths)
-        kernels.Search.of(scores.shape, model.log_transitions(), model.density, graph, batch.offsets)
+        scores = model.scores(batch)
+        ((paths,),) = viterbi(scores, log_transitions, density, graph, batch.offsets, [weights], beam)
+        parts = scores[0].split(batch.lengths.tolist())
+        centred = {n: _centred(parts[n], density[0], path) for n, path in enumerate(paths) if len(path.arcs)}
+        found = [Lattice(graph, None, path.retries) for path in paths]
         for retries, own_beam in enumerate(beams(beam)):
-            lost = [n for n, lattice in enumerate(found) if lattice.fsa is None and batch.lengths[n]]
-            for n, own in zip(lost, intersect(scores, batch.offsets, lost, own_beam), strict=True):
-                found[n] = Lattice(graph, own if own.num_arcs else None, retries)
+            lost = [n for n in centred if found[n].fsa is None]
+            for n, lattice in zip(lost, intersect([centred[n] for n in lost], own_beam), strict=True):
+                found[n] = Lattice(graph, _with_total(lattice, paths[n].score) if lattice.num_arcs else None, retries)
         yield from found

@@ -5,17 +5,20 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from lipnet_visemes.formats.dictionary import read_dictionary
-from lipnet_visemes.language.phones import SILENCES, canonical, phone_class
+from lipnet_visemes.language.phones import SILENCES, canonical, is_arpabet
 
 Pronunciation = tuple[str, ...]
 Lexicon = dict[str, list[Pronunciation]]  # the first pronunciation is the one used for scoring
+
+UNSPOKEN = "<unk>"
+"""The one phone of a word that has no pronunciation, for a system that spells it."""
 
 _BEYOND_CMUDICT: Lexicon = {"z": [("z", "eh", "d")]}
 
 
 def _naming(alphabet: Collection[str]) -> Callable[[str], str]:
     """ARPAbet loses its case and stress. An alphabet such as SAMPA, where S is not s, stays as it is written."""
-    foreign = any(phone_class(phone) == "unknown" and canonical(phone) not in SILENCES for phone in alphabet)
+    foreign = not all(map(is_arpabet, alphabet))
     return str if foreign and len({phone.lower() for phone in alphabet}) < len(alphabet) else canonical
 
 
@@ -43,6 +46,11 @@ def load_lexicon(words: Collection[str], path: Path | None = None, special: Lexi
         for word, variants in read_dictionary(Path(str(cmudict)), wanted, is_plain=True).entries.items():
             entries[word] = variants + _BEYOND_CMUDICT.get(word, [])
     return make_lexicon(entries)
+
+
+def with_unspoken(lexicon: Lexicon, words: Iterable[str]) -> Lexicon:
+    """The lexicon with every one of the words, whether or not it has a pronunciation."""
+    return {word: lexicon.get(word, [(UNSPOKEN,)]) for word in sorted({*words, *lexicon})}
 
 
 def phones_of(lexicon: Lexicon) -> list[str]:

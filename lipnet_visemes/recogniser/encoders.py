@@ -80,11 +80,16 @@ class Encoder:
         left, _, right = np.linalg.svd((theirs - theirs.mean(0)).T @ (ours - ours.mean(0)), full_matrices=False)
         return replace(self, turn=np.column_stack([left @ right, theirs.mean(0) - left @ right @ ours.mean(0)]))
 
-    def draw(self, parameters: np.ndarray) -> np.ndarray:
-        """The mouth that some leading parameters of a combined model describe."""
+    @property
+    def lips(self) -> slice:
+        """Which of the AAM's points are not the ring around them."""
+        return slice(-_RING_POINTS if self.settings.surround else None)
+
+    def apart(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shape and the appearance parameters that some leading ones of a combined model stand for."""
         assert self.aam and self.pca
         shape, appearance = np.split(self.pca.restore(parameters), [len(self.aam.shape.modes)])
-        return self.aam.draw(shape / _shape_weight(self.aam), appearance)
+        return shape / _shape_weight(self.aam), appearance
 
     def error(self, sample: Mouth) -> float:
         """The AAM's root mean square error of reconstruction, in grey levels."""

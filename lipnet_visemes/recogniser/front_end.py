@@ -1,6 +1,6 @@
 """From recordings to the frames that a model sees. It is fitted on training data, and then only applied."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -10,15 +10,20 @@ import torch
 from lipnet_visemes import devices
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.dynamics import dynamics, nearest_frames
+from lipnet_visemes.features.htk import as_kind
 from lipnet_visemes.features.lda import affine, hypervectors
 from lipnet_visemes.features.zscore import ZScore
-from lipnet_visemes.formats.clips import Features
+from lipnet_visemes.formats.clips import Clip, Features
+from lipnet_visemes.formats.htk_kinds import Kind
+from lipnet_visemes.recogniser.conforming import Mouths
 from lipnet_visemes.recogniser.encoders import Encoder
 from lipnet_visemes.recogniser.encoding import encode, fit_encoder, speakers_encoders
 from lipnet_visemes.recogniser.recordings import Recording, usual_rate
 from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import nest, read_arrays, read_json, unnest, write_arrays, write_json
+from lipnet_visemes.store.places import shareable_settings
 
 _EVERYONE = ""
 
@@ -32,6 +37,7 @@ class FrontEnd:
     encoders: dict[str, Encoder] = field(default_factory=dict)  # speakers' own, in place of the shared one
     lda: np.ndarray | None = None  # of hypervectors
     fixed_rate: bool = False  # data at another rate is refused, and not resampled
+    htk_kind: Kind | None = None  # of an imported model, which stored features are made as they are opened
 
     @property
     def settings(self) -> FeatureSettings:
@@ -71,6 +77,14 @@ class FrontEnd:
         """Each recording's (frames, dimensions). A new speaker's z-scores come from that speaker's recordings."""
         return self.finish(self.statics(recordings, speakers, cache), speakers)[0]
 
+    def conforming(self, trackers: Trackers) -> Callable[[Clip], Clip] | None:
+        """What makes a clip the form that this reads, where it can be."""
+        kind, window = self.htk_kind, self.settings.delta_window
+        if kind is None:
+            return Mouths.of_form(self.form, trackers)
+        width = len(self.zscores[_EVERYONE].mean)
+        return lambda clip: as_kind(clip, kind, width, window) if isinstance(clip, Features) else clip
+
     def objection(self, recording: Recording) -> InputError | None:
         if self.fixed_rate and abs(recording.frame_rate / self.source_rate - 1) > 0.01:
             return InputError(
@@ -102,10 +116,11 @@ class FrontEnd:
 
     def save(self, stem: Path) -> None:
         about = {
-            "settings": asdict(self.settings),
+            "settings": shareable_settings(asdict(self.settings)),
             "form": self.form,
             "source_rate": self.source_rate,
             "fixed_rate": self.fixed_rate,
+            "htk_kind": self.htk_kind and str(self.htk_kind),
         }
         write_json(stem.with_suffix(".json"), about | {"zscores": list(self.zscores), "encoders": list(self.encoders)})
         arrays = {
@@ -132,4 +147,5 @@ class FrontEnd:
             own,
             arrays.get("lda"),
             about.get("fixed_rate", False),
+            Kind.named(about.get("htk_kind") or ""),
         )

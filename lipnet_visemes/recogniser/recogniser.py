@@ -89,7 +89,7 @@ class Recogniser:
         whole, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
         with whole.checked():
             run = whole.holding(best := whole.best_system(system, speaker))
-            front_end, speakers = FrontEnd.load(run.folder / front_end_of(best), place), run.about["train_speakers"]
+            front_end, speakers = FrontEnd.load(run.verified(front_end_of(best)), place), run.about["train_speakers"]
             choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
             if speaker is None and front_end.needs_speaker:
                 raise InputError(
@@ -97,14 +97,15 @@ class Recogniser:
                 )
             if speaker not in (None, NEW_SPEAKER, *speakers):
                 raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
-            opener = Opener(Cache(cache), front_end.settings, Trackers.load(run.folder / TRACKERS, run.about, place))
+            trackers = Trackers.load(run.verified(TRACKERS), run.about, place)
+            opener = Opener(Cache(cache), front_end.settings, trackers, conform=front_end.conforming(trackers))
             speaker = speaker or best.get("speaker", speakers[0] if len(speakers) == 1 else NEW_SPEAKER)
-            return cls(front_end, System.load(run.folder / model_of(best), place), opener, speaker, decoder)
+            return cls(front_end, System.load(run.verified(model_of(best)), place), opener, speaker, decoder)
 
     def frames(self, paths: Sequence[str | Path], landmarks: Sequence[Path] = ()) -> list[Frames]:
         """Each file's frames, as the system reads them. Videos may each come with a file of `landmarks`."""
         speakers, rate = [self.speaker] * len(paths), self.front_end.source_rate
-        pictures = "mouths" if self.front_end.form.endswith("mouths") else "faces"
+        pictures = "auto" if self.front_end.form.endswith("mouths") else "faces"
         files = zip(paths, chain(landmarks, repeat(None)), strict=False)
         loads = [partial(read_clip, Path(path), rate, landmarks=own, pictures=pictures) for path, own in files]
         for path, item in zip(paths, opened := self.opener(loads, speakers=speakers), strict=True):

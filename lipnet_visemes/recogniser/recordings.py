@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # stored features need no video libraries
 
 FACE_VIDEO = "video of a face"
 MOST_FRAMES, MOST_WIDTH = 1_000_000, 8192
+_TRACED_FEATURES = 4
 _LARGEST_VALUE = 1e15  # its square still fits float32
 
 
@@ -39,6 +40,7 @@ class Recording:
     peak: float = 0.0  # the largest size of a stored feature
     video: Video | None = None
     treatment: str = ""  # a digest of how a video was tracked and cut
+    trace: np.ndarray | None = None  # a few numbers a frame of stored data, by which a copy of it is looked for
 
     @property
     def seconds(self) -> float:
@@ -72,6 +74,14 @@ def _check(values: np.ndarray, name: str) -> None:
         raise InputError(f"{name} {column} of frame {frame} is {cause} ({value})")
 
 
+def _brightness(frames: np.ndarray) -> np.ndarray:
+    """(frames, 6): of the left and the right of three bands across the picture."""
+    step = max(min(frames.shape[1:3]) // 24, 1)
+    green = frames[:, ::step, ::step, frames.shape[3] // 2]
+    rows, columns = (np.arange(parts) * size // parts for parts, size in zip((3, 2), green.shape[1:], strict=True))
+    return np.add.reduceat(np.add.reduceat(green, rows, 1, np.float32), columns, 2).reshape(len(frames), -1)
+
+
 def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Recording:
     if not FRAME_RATES[0] <= clip.frame_rate <= FRAME_RATES[1]:
         raise InputError(f"its frame rate is {clip.frame_rate:g} a second, outside {FRAME_RATES}")
@@ -80,9 +90,8 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
             raise InputError(f"its features are {clip.values.shape[1]:,} wide, over the limit of {MOST_WIDTH:,}")
         _check(clip.values, "feature")
         form, key = f"features {clip.values.shape[1]} wide", digest(clip.values, clip.frame_rate)
-        return Recording(
-            form, len(clip.values), clip.frame_rate, key, lambda: [clip], peak=float(abs(clip.values).max())
-        )
+        peak, trace = float(abs(clip.values).max()), clip.values[:, :_TRACED_FEATURES]
+        return Recording(form, len(clip.values), clip.frame_rate, key, lambda: [clip], peak=peak, trace=trace)
     _check(clip.frames[:, 0, 0], "pixel")
     _, height, width, channels = clip.frames.shape
     form = f"{width}x{height} {'grey' if channels == 1 else 'colour'} mouths"
@@ -90,12 +99,12 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
         _check(clip.landmarks, "landmark coordinate")
         form += f" with {clip.landmarks.shape[1]} landmarks"
     key = digest(clip.frames, clip.landmarks, clip.frame_rate)
-    return Recording(form, len(clip.frames), clip.frame_rate, key, lambda: [load()])
+    return Recording(form, len(clip.frames), clip.frame_rate, key, lambda: [load()], trace=_brightness(clip.frames))
 
 
-def _heard(video: Video) -> Features:
+def heard(video: Video) -> Features:
     from lipnet_visemes.features import mfcc
-    from lipnet_visemes.formats.media import SAMPLE_RATE, read_sound
+    from lipnet_visemes.formats.sound import SAMPLE_RATE, read_sound
 
     if not (samples := read_sound(video)).any():
         raise InputError(f"{video.path}: has no sound, only silence")
@@ -109,21 +118,29 @@ class Opener:
         features: FeatureSettings | None = None,
         trackers: Trackers | None = None,
         spools: bool = True,
+        conform: Callable[[Clip], Clip] | None = None,
     ) -> None:
-        """With `spools`, mouths are cut as videos are tracked, since they will be wanted."""
-        self._spools = spools
+        """With `spools`, mouths are cut as videos are tracked, since they will be wanted.
+
+        `conform` makes a clip the form that is to be read, as by resizing a mouth.
+        """
+        self._spools, self.conform = spools, conform
         self.cache, self.features, self.trackers = cache, features or FeatureSettings(), trackers or Trackers()
         self._spool: Spool | None = None
+
+    def _loaded(self, load: Callable[[], Clip]) -> Clip:
+        clip = load()
+        if isinstance(clip, Video) and self.features.kind == "mfcc":
+            return heard(clip)
+        if isinstance(clip, Features) and self.features.width:
+            return Features(clip.values[:, : self.features.width], clip.frame_rate)
+        return self.conform(clip) if self.conform else clip
 
     def _look(self, load: Callable[[], Clip]) -> Recording | InputError | tuple[Video, str]:
         """A recording, the reason that there is none, or a video with its digest."""
         try:
-            clip = load()
-            if isinstance(clip, Video) and self.features.kind == "mfcc":
-                clip = _heard(clip)
-            if isinstance(clip, Features) and self.features.width:
-                clip = Features(clip.values[:, : self.features.width], clip.frame_rate)
-            return (clip, digest(clip)) if isinstance(clip, Video) else _stored(clip, load)  # type: ignore[arg-type]
+            clip = self._loaded(load)
+            return (clip, digest(clip)) if isinstance(clip, Video) else _stored(clip, partial(self._loaded, load))  # type: ignore[arg-type]
         except InputError as error:
             return error
         except OSError as error:

@@ -21,8 +21,8 @@ if TYPE_CHECKING:  # stored features need no video libraries
     from lipnet_visemes.vision.follower import Follower
     from lipnet_visemes.vision.tracking import Tracker
 
-FACE_MESH = "face_mesh"
-TRACKERS = ("linear_predictors", "aam", FACE_MESH)
+LINEAR_PREDICTORS, FACE_MESH = "linear_predictors", "face_mesh"
+TRACKERS = (LINEAR_PREDICTORS, "aam", FACE_MESH)
 
 
 class Trackers:

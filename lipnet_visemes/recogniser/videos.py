@@ -43,7 +43,7 @@ class Cropper(Watcher):
         elif self._first is None:
             self._first, self._mouth = (frame, shape), lips_of(len(shape) - EXTRA, self._lips)
         else:  # the second frame gives the rate, which `finish` checks
-            self._steadier = Steadier(half_span(min(1 / frame.time, 250)), self._reach)
+            self._steadier = Steadier(half_span(min(1 / (frame.time - self._first[0].time), 250)), self._reach)
             self.see(*self._first)
             self.see(frame, shape)
 
@@ -65,15 +65,20 @@ def mouths(video: Video, track: Track, reach: float, spool: Spool | None, pieces
 def given_track(video: Video, lips: Sequence[int] | None) -> Track:
     """The track of the user's own landmarks, which have a row for every frame of the whole file."""
     assert video.landmarks
-    (points, eyes), times = read_landmarks(video.landmarks), np.array([frame.time for frame in read_frames(video)])
+    points, eyes, as_shown = read_landmarks(video.landmarks)
+    times, views = zip(*((frame.time, frame.view) for frame in read_frames(video)), strict=True)
     own = slice(first := first_frame_number(video), first + len(times))
     if own.stop > len(points) or (own.stop < len(points) and not (video.start or video.end)):
         raise InputError(f"{video.landmarks}: has landmarks for {len(points)} frames, but {video.path} has {own.stop}")
-    if np.isnan(points := points[own].astype(np.float32)).any((1, 2)).all():
+    points, eyes = points[own], None if eyes is None else eyes[own]
+    if not as_shown:
+        points = np.array([view.stretched(x) for view, x in zip(views, points, strict=True)])
+        eyes = None if eyes is None else np.array([view.stretched(x) for view, x in zip(views, eyes, strict=True)])
+    if np.isnan(points := points.astype(np.float32)).any((1, 2)).all():
         raise InputError(f"{video.landmarks}: has no frame with all its landmarks")
     mouth = lips_of(points.shape[1], lips)
     return Track.bridging(
-        times, points, (eyes_of(points, mouth) if eyes is None else eyes[own]).astype(np.float32), mouth
+        np.array(times), points, (eyes_of(points, mouth) if eyes is None else eyes).astype(np.float32), mouth
     )
 
 

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.vision.aam import Aam
+from lipnet_visemes.vision.schemes import contours
 
 _MODES, _DEVIATIONS = 3, (-3, 0, 3)
 _MOST_LABELS, _MOST_ROWS = 60, 150
@@ -42,6 +43,30 @@ def aam_modes(aam: Aam) -> Figure:
     for ax, deviations in zip(axes[:, 0], _DEVIATIONS, strict=True):
         label = f"{deviations:+} s.d." if deviations else "mean"
         ax.text(-0.05, 0.5, label, transform=ax.transAxes, ha="right", va="center", size=8)
+    return figure
+
+
+def outline(ax: Axes, aam: Aam, shape: np.ndarray, lips: slice) -> None:
+    """The lips that some leading shape parameters describe. It shows nobody's skin."""
+    points = aam.shape.restore(shape).reshape(-1, 2)
+    for contour in contours(len(points[lips])):
+        ax.fill(*points[contour].T, fill=False, color="tab:blue", linewidth=1)
+    ax.plot(*points[lips].T, ".", color="tab:blue", markersize=2.5)
+    (x, y), reach = aam.mean_shape[lips].mean(0), 0.75 * np.ptp(aam.mean_shape[lips, 0])
+    ax.set(xlim=(x - reach, x + reach), ylim=(y + 0.7 * reach, y - 0.7 * reach), aspect="equal")
+
+
+def shape_modes(aam: Aam, lips: slice) -> Figure:
+    """The first modes of shape as outlines, at the mean and three deviations each way."""
+    figure = Figure(figsize=(6.0, 4.4), layout="constrained")
+    axes = figure.subplots(len(_DEVIATIONS), _MODES)
+    for (row, mode), ax in np.ndenumerate(axes):
+        ax.set_axis_off()
+        if mode < len(aam.shape.variances):
+            variance, deviations = aam.shape.variances[mode], _DEVIATIONS[row]
+            outline(ax, aam, np.eye(mode + 1, dtype=np.float32)[mode] * deviations * np.sqrt(variance), lips)
+            share = f"Shape {mode + 1}: {variance / max(aam.shape.total, 1e-30):.0%} of variance\n"
+            ax.set_title(("" if row else share) + (f"{deviations:+} s.d." if deviations else "mean"), size=8)
     return figure
 
 

@@ -61,11 +61,12 @@ def footnotes(run: Run) -> dict[str, Any]:
 
 def _tracked(run: Run) -> dict[str, dict[str, Any]]:
     speakers = run.about.get("worst_tracked", {})
+    kind, suffix = ("jpeg", "jpg") if run.about.get("pictures") else ("png", "png")
     rows = run.table("tracking.csv", "speaker") if speakers else []
     return {
         speaker: {
-            "source": "data:image/jpeg;base64,"
-            + base64.b64encode(read_bytes(run.folder / f"tracking/{n}.jpg")).decode(),
+            "source": f"data:image/{kind};base64,"
+            + base64.b64encode(read_bytes(run.folder / f"tracking/{n}.{suffix}")).decode(),
             "frames": frames,
             "meshed": sum(int(row["meshed"]) for row in rows if row["speaker"] == speaker),
             "total": sum(int(row["frames"]) for row in rows if row["speaker"] == speaker),

@@ -19,8 +19,8 @@ from lipnet_visemes.store.run import PROJECTED, Run, front_end_of
 _MODES, _DEVIATIONS = 3, (3, -3)
 
 
-def _combined_modes(encoder: Encoder) -> Figure:
-    assert encoder.pca
+def _combined_modes(encoder: Encoder, pictures: bool) -> Figure:
+    assert encoder.pca and encoder.aam
     figure = Figure(figsize=(6.6, 3.5), layout="constrained")
     axes = figure.subplots(len(_DEVIATIONS), _MODES)
     for (row, mode), ax in np.ndenumerate(axes):
@@ -29,7 +29,11 @@ def _combined_modes(encoder: Encoder) -> Figure:
             parameters = (
                 np.eye(mode + 1, dtype=np.float32)[mode] * _DEVIATIONS[row] * np.sqrt(encoder.pca.variances[mode])
             )
-            ax.imshow(encoder.draw(parameters), cmap="gray", vmin=0, vmax=255)
+            shape, appearance = encoder.apart(parameters)
+            if pictures:
+                ax.imshow(encoder.aam.draw(shape, appearance), cmap="gray", vmin=0, vmax=255)
+            else:
+                figures.outline(ax, encoder.aam, shape, encoder.lips)
             ax.set_title(f"Mode {mode + 1}, {_DEVIATIONS[row]:+} s.d.", size=9)
     return figure
 
@@ -97,6 +101,10 @@ def write_lan2012(run: Run) -> None:
     drawings: dict[str, Any] = {
         "sammon": partial(_projections, read_arrays(run.folder / PROJECTED), titles, run.about["contrasted"])
     }
-    drawings |= {"modes": partial(_combined_modes, encoder)} if encoder.settings.kind == "combined" else {}
+    drawings |= (
+        {"modes": partial(_combined_modes, encoder, run.about["pictures"])}
+        if encoder.settings.kind == "combined"
+        else {}
+    )
     drawings |= {"confidence": partial(confidence.figure, words)} if words else {}
     html.write_paper(run, "lan2012.html", tables, drawings, title=corpus_title(run))

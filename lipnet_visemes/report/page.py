@@ -23,13 +23,18 @@ def write_report(run: Run) -> None:
         return (write_lan2012 if run.about["experiment"] == "lan2012" else write_compare)(run)
     folder, systems, best = run.folder, run.about["systems"], run.best_system()
     maps = {s["map"]: read_map(path) for s in systems if (path := folder / f"maps/{file_name(s['map'])}.csv").is_file()}
-    aam = FrontEnd.load(folder / front_end_of(best)).encoder.aam
+    encoder = FrontEnd.load(folder / front_end_of(best)).encoder
+    aam = encoder.aam
     drawings: dict[str, Any] = {
         "training": partial(figures.training_curves, run.table("training.csv", "map", "pass")),
         "test": partial(figures.confusion_matrix, read_confusion(folder / f"confusions/{best['name']}-viseme.csv")),
     }
     if aam:
-        drawings["aam"] = partial(figures.aam_modes, aam)
+        drawings["aam"] = (
+            partial(figures.aam_modes, aam)
+            if run.about["pictures"]
+            else partial(figures.shape_modes, aam, encoder.lips)
+        )
     if BEAR in maps:
         held_out = read_confusion(folder / "confusions/held-out-phonemes.csv")
         drawings["held_out"] = partial(figures.confusion_matrix, held_out, list(maps[BEAR].visemes.values()))

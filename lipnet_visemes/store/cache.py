@@ -6,13 +6,15 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from lipnet_visemes import __version__
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.folders import default_folder
 from lipnet_visemes.formats.clips import Video, natural
 from lipnet_visemes.formats.text import stamp
 from lipnet_visemes.store.files import Arrays, read_arrays, write_arrays
+
+_CHECKSUM = "checksum"
 
 
 def _content(path: Path) -> bytes:
@@ -56,12 +58,15 @@ def digest(*parts: object) -> str:
     return hasher.hexdigest()[:32]
 
 
-def default_folder() -> Path:
-    return platformdirs.user_cache_path("lipnet-visemes")
+def _checksum(key: str, arrays: Arrays) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex(digest(key, {name: np.asarray(x) for name, x in arrays.items()})), np.uint8)
 
 
 class Cache:
-    """Entries are written atomically, so runs may share a cache. Any of it can be deleted at any time."""
+    """Entries are written atomically, so runs may share a cache. Any of it can be deleted at any time.
+
+    An entry that does not match its checksum is taken to be missing.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or default_folder()
@@ -71,12 +76,14 @@ class Cache:
 
     def get(self, kind: str, key: str) -> Arrays | None:
         try:
-            return read_arrays(self._path(kind, key))
+            arrays = read_arrays(self._path(kind, key))
         except InputError:
             return None
+        stored = arrays.pop(_CHECKSUM, np.empty(0))
+        return arrays if np.array_equal(stored, _checksum(key, arrays)) else None
 
     def put(self, kind: str, key: str, arrays: Arrays) -> None:
-        write_arrays(self._path(kind, key), arrays)
+        write_arrays(self._path(kind, key), arrays | {_CHECKSUM: _checksum(key, arrays)})
 
     def remember(self, kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         arrays = self.get(kind, key)

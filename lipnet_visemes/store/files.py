@@ -43,7 +43,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 def read_arrays(path: Path) -> Arrays:
     try:
         return safetensors.numpy.load(read_bytes(path))
-    except (safetensors.SafetensorError, KeyError) as error:
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"{path}: is damaged: {error}") from error
 
 

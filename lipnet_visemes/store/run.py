@@ -1,6 +1,7 @@
 """The run folder. It is built out of sight and appears whole, and a different run never replaces it."""
 
 import copy
+import hashlib
 import itertools
 import re
 import shutil
@@ -11,13 +12,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lipnet_visemes import __version__
+from lipnet_visemes import __version__, termination
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
+from lipnet_visemes.formats.text import read_bytes
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
+from lipnet_visemes.store.places import shareable, shareable_settings
 
-FORMAT = 3
+FORMAT = 4
+_FIRST_WITH_CHECKSUMS = 4
 ABOUT = "run.json"
 PARTS, TRACKERS, PROJECTED = "parts", "models/trackers.d", "two-visemes.safetensors"
 AUDIO, SPLIT = "audio", "split.csv"
@@ -51,6 +55,10 @@ def front_end_of(system: Mapping[str, Any]) -> Path:
     return model_of(system).with_name("front_end")
 
 
+def _checksum(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
+
+
 class Run:
     """A run folder, to read."""
 
@@ -75,6 +83,17 @@ class Run:
             raise InputError(
                 f"{self.folder}: its files are damaged, or do not belong together ({error!r:.200})"
             ) from error
+
+    def verified(self, stem: Path | str) -> Path:
+        """Where a model's files are, or a folder of them, once they are known to match their checksums."""
+        if self.about["format"] >= _FIRST_WITH_CHECKSUMS or "checksums" in self.about:
+            checksums, stem = self.about["checksums"], Path(stem)
+            there = [*(self.folder / stem).parent.glob(f"{stem.name}.*"), *(self.folder / stem).glob("[0-9]*")]
+            for path in (path for path in there if path.suffix in (".json", ".safetensors")):
+                name = path.relative_to(self.folder).as_posix()
+                if checksums.get(name) != _checksum(path):
+                    raise InputError(f"{self.folder}: its files are damaged: {name} does not match its checksum")
+        return self.folder / stem
 
     def part(self, name: str) -> "Run":
         return Run(self.folder / PARTS / file_name(name))
@@ -122,9 +141,15 @@ class RunWriter:
         """Work that outlives a killed or partly failed run, until one finishes whole."""
 
     def __enter__(self) -> "RunWriter":
+        self._guard = termination.cleaning_up(self.discard)
+        self._guard.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.discard()
+        self._guard.__exit__(None, None, None)
+
+    def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def part(self, name: str) -> "RunWriter":
@@ -155,8 +180,14 @@ class RunWriter:
         write_atomically(self.folder / name, format_rows(rows).encode())
 
     def write_summary(self) -> None:
+        models = sorted(path for path in (self.folder / "models").rglob("*") if path.is_file())
+        added: dict[str, Any] = {
+            "notes": list(map(shareable, self.about["notes"])),
+            "checksums": {path.relative_to(self.folder).as_posix(): _checksum(path) for path in models},
+        }
+        added |= shareable_settings({key: self.about[key] for key in ("failures", "tracking") if key in self.about})
         write_json(self.folder / "timings.json", self.timings)
-        write_json(self.folder / ABOUT, self.about)
+        write_json(self.folder / ABOUT, self.about | added)
 
     def publish(self) -> None:
         """Move the run into place. A repeat of the same run replaces its own files, and leaves any others."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.store.files import read_json, write_json
+from lipnet_visemes.store.places import shareable_settings
 
 MERGED = "merged.json"
 _SUFFIX = ".job.json"
@@ -25,13 +26,10 @@ class SweepJob:
     error: str | None = "it did not finish"
 
     def save(self, folder: Path, name: str) -> None:
-        """A run inside the sweep's folder, the parent of this one, is named so that it can be moved with it."""
-        run, folder = self.run and self.run.resolve(), folder.resolve()
-        if run and run.is_relative_to(folder.parent):
-            run = Path(os.path.relpath(run, folder))
-        write_json(
-            folder / f"{name}{_SUFFIX}", {"overrides": self.overrides, "run": run and str(run), "error": self.error}
-        )
+        """The run is named from this folder, so that it can be moved with it."""
+        run = self.run and os.path.relpath(self.run.resolve(), folder.resolve())
+        told = shareable_settings({"overrides": self.overrides, "error": self.error})
+        write_json(folder / f"{name}{_SUFFIX}", told | {"run": run})
 
     @classmethod
     def under(cls, folder: Path) -> dict[Path, "SweepJob"]:

@@ -2,17 +2,20 @@
 
 import copy
 import logging
+import signal
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from lipnet_visemes import devices, progress
-from lipnet_visemes.errors import InputError, listing
+from lipnet_visemes import devices, progress, termination
+from lipnet_visemes.errors import InputError, as_list, listing
+from lipnet_visemes.training import slurm
 from lipnet_visemes.training.base import Training
 
 _QUIET = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "devices": 1}
@@ -35,18 +38,49 @@ class _Trained(Callback):
             raise InputError("the limits under trainer stopped training before its first pass")
 
 
+class _OwnSigterm(Callback):
+    """Take SIGTERM back from Lightning, which would go on to the end of the batch and then exit with status 0."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if termination.is_main_thread() and self.handler is not None:
+            signal.signal(signal.SIGTERM, self.handler)
+
+
+def _placed(settings: dict[str, Any]) -> dict[str, Any]:
+    """Lightning's keys for the devices, once any GPUs among them have been checked."""
+    accelerator, wanted = settings.get("accelerator", "auto"), settings["devices"]
+    device = devices.find("cuda" if accelerator == "gpu" else accelerator)
+    if device.type == "cuda":
+        present = range(devices.usable_gpus())
+        numbers = (
+            wanted if isinstance(wanted, list) else present[:wanted] if type(wanted) is int and wanted > 0 else present
+        )
+        gpus = [torch.device("cuda", number) for number in numbers if number in present]
+        if any(devices.trusted(gpu, or_cpu=accelerator == "auto") == devices.CPU for gpu in gpus):
+            device, wanted = devices.CPU, len(numbers) if isinstance(wanted, list | int) else 1
+    alone = (len(wanted) if isinstance(wanted, list) else wanted) == 1 and settings.get("num_nodes", 1) == 1
+    plugins = as_list(settings.get("plugins") or [])
+    is_chosen = any(isinstance(plugin, ClusterEnvironment) for plugin in plugins)
+    if not (is_chosen or getattr(settings.get("strategy"), "cluster_environment", None)):
+        plugins += filter(None, [slurm.cluster_environment(alone)])
+    return {"accelerator": device.type, "devices": wanted, "plugins": plugins}
+
+
 def make_trainer(options: Mapping[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:
     """A quiet `Trainer` from Lightning's own keys. The accelerator is a GPU where there is one."""
     for name in "lightning.pytorch", "lightning.fabric":
         logging.getLogger(name).setLevel(logging.WARNING)
     settings: dict[str, Any] = {**_QUIET, **options, **_FIXED}
-    accelerator = settings.get("accelerator", "auto")
-    settings["accelerator"] = devices.choose("cuda" if accelerator == "gpu" else accelerator).type
     settings["strategy"] = copy.copy(settings.get("strategy", "auto"))  # a trainer keeps its strategy for itself
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", f".*({_HARMLESS})")
-            trainer = Trainer(**settings, callbacks=list(callbacks))
+            trainer = Trainer(**settings | _placed(settings), callbacks=list(callbacks))
+    except InputError:
+        raise
     except Exception as error:  # Lightning reports bad keys and values with many kinds of exception
         raise InputError(f"trainer: {error}") from error
     kind = type(trainer.strategy)
@@ -73,10 +107,15 @@ def fit(module: Training, callbacks: Sequence[Callback] = (), options: Mapping[s
     title = f"Training {listing((own.name for own in module.maps), 3)}"
     with progress.bar(title, passes, options.get("enable_progress_bar", True)) as advance, warnings.catch_warnings():
         warnings.filterwarnings("ignore", f".*({_HARMLESS})")
+        trainer = make_trainer(options, [_OwnSigterm(), _PassBar(advance), _Trained(), *callbacks])
         try:
-            make_trainer(options, [_PassBar(advance), _Trained(), *callbacks]).fit(module)
+            trainer.fit(module)
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error
+        except SIGTERMException:  # in the moment before it was taken back
+            raise SystemExit(termination.STATUS) from None
+    if trainer.interrupted:  # some versions of Lightning return from Ctrl-C as if they had finished
+        raise KeyboardInterrupt
 
 
 def trained(

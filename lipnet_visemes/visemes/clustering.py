@@ -6,7 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from lipnet_visemes.language.phones import SIL, SILENCES, canonical, phone_class
+from lipnet_visemes.language.phones import SIL, SILENCES, canonical, phone_classes
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.visemes.maps import BEAR, GARBAGE, VisemeMap
 
@@ -53,7 +53,7 @@ def cluster(
 
     links = nx.Graph()
     links.add_nodes_from(i for i in spoken if i not in alone)
-    classes = [phone_class(label, vowels) for label in labels]
+    classes = list(phone_classes(labels, vowels).values())
     allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or classes[i] == classes[j]]
     links.add_edges_from(
         (i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j])

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lipnet_visemes.language.phones import phone_class
+from lipnet_visemes.language.phones import phone_classes
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -20,8 +20,9 @@ def random_like(
     The clustering rule keeps those apart whatever the confusions say, unless it may `mix` them, and so does this.
     """
     classes: dict[str, list[str]] = {}
-    for phone in sorted(phone for phones in model.visemes.values() for phone in phones):
-        classes.setdefault("" if mix else phone_class(phone, vowels), []).append(phone)
+    phones = sorted(phone for members in model.visemes.values() for phone in members)
+    for phone, kind in phone_classes(phones, vowels).items():
+        classes.setdefault("" if mix else kind, []).append(phone)
     swap = {old: new for own in classes.values() for old, new in zip(own, rng.permutation(own).tolist(), strict=True)}
     return VisemeMap(RANDOM, {viseme: sorted(map(swap.__getitem__, own)) for viseme, own in model.visemes.items()})
 
@@ -33,7 +34,7 @@ def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | N
     """
     labels = confusion.labels
     rates = confusion.matrix / np.maximum(confusion.table[:-1].sum(1, keepdims=True), 1)
-    classes = np.array([phone_class(label, vowels) for label in labels])
+    classes = np.array(list(phone_classes(labels, vowels).values()))
     alike = rates + rates.T - (0 if mix else 3) * (classes[:, None] != classes)
     groups = [[n] for n in range(len(labels))]
     while len(groups) > 2:

@@ -1,15 +1,15 @@
 """Phoneme-to-viseme maps: published ones, and users' files."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import read_table
 from lipnet_visemes.language.lexicon import Lexicon, pronounce
-from lipnet_visemes.language.phones import SILENCES, canonical
+from lipnet_visemes.language.phones import SILENCES, bare, canonical, other_spellings
+from lipnet_visemes.visemes.map_files import read_visemes
 
 PHONEMES, BEAR = "phonemes", "bear"
 CHARACTERS, WORDS = "characters", "words"  # outputs of networks
@@ -30,11 +30,17 @@ class VisemeMap:
     @cached_property
     def _viseme_of(self) -> dict[str, str]:
         as_written = {phone: viseme for viseme, phones in self.visemes.items() for phone in phones}
-        return {canonical(phone): viseme for phone, viseme in as_written.items()} | as_written
+        spellings = ({spell(phone): viseme for phone, viseme in as_written.items()} for spell in (bare, canonical))
+        return {phone: viseme for spelling in (*spellings, as_written) for phone, viseme in spelling.items()}
+
+    def _find(self, phone: str) -> str | None:
+        """A map in the IPA serves a lexicon in ARPAbet, and the other way round."""
+        known = self._viseme_of
+        return known.get(phone) or next((known[name] for name in other_spellings(phone) if name in known), None)
 
     def viseme(self, phone: str) -> str:
         """A phoneme that the map leaves out belongs to `gar`."""
-        return self._viseme_of.get(phone, GARBAGE)
+        return self._find(phone) or GARBAGE
 
     def grouping(self, phones: Sequence[str]) -> tuple[int, ...]:
         """Each phone's viseme, numbered in order of appearance. It is the same for maps that differ only in names."""
@@ -42,7 +48,14 @@ class VisemeMap:
         return tuple(numbers.setdefault(self.viseme(phone), len(numbers)) for phone in phones)
 
     def left_out(self, phones: Iterable[str]) -> list[str]:
-        return [phone for phone in phones if phone not in self._viseme_of]
+        return [phone for phone in phones if self._find(phone) is None]
+
+    def check_fits(self, phones: Sequence[str]) -> None:
+        if phones and not self.spelling and len(self.left_out(phones)) == len(phones):
+            raise InputError(
+                f"the map {self.name} has none of the lexicon's phonemes: it has {listing(self._viseme_of, 6)}, "
+                f"and the lexicon {listing(phones, 6)}"
+            )
 
     def over(self, phones: Sequence[str]) -> "VisemeMap":
         """The same map, holding exactly these phonemes."""
@@ -89,21 +102,8 @@ def published_maps() -> dict[str, VisemeMap]:
 
 
 def read_map(path: Path) -> VisemeMap:
-    """Read a CSV of `viseme,phonemes`. The map takes the file's name. A viseme may have several rows."""
-    visemes: dict[str, list[str]] = {}
-    owner: dict[str, str] = {}
-    for line, row in read_table(path, ["viseme", "phonemes"]):
-        viseme, phones = row["viseme"], re.findall(r"[^\s,;/]+", row["phonemes"])
-        if not (viseme and phones):
-            raise InputError(f"{path}, line {line}: needs both a viseme and its phonemes")
-        for phone in phones:
-            if owner.setdefault(phone, viseme) != viseme:
-                raise InputError(f"{path}, line {line}: {phone!r} is in both {owner[phone]!r} and {viseme!r}")
-            if canonical(phone) not in SILENCES:
-                visemes.setdefault(viseme, []).append(phone)
-    if not visemes:
-        raise InputError(f"{path}: has no visemes")
-    return VisemeMap(path.stem, visemes)
+    """The map takes the file's name."""
+    return VisemeMap(path.stem, read_visemes(path))
 
 
 def load_units(units: str) -> VisemeMap | None:

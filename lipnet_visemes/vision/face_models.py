@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from lipnet_visemes import progress
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.store.cache import default_folder
+from lipnet_visemes.folders import default_folder
 from lipnet_visemes.store.files import write_atomically
 
 DETECTOR, MESH = "face_detection_short_range.tflite", "face_landmark_with_attention.tflite"

@@ -74,7 +74,7 @@ def _in_csv(path: Path, videos: Mapping[str, Video]) -> list[tuple[str, Frame, n
     for name, own in wanted.items():
         for number, frame in enumerate(islice(read_frames(videos[name]), max(own) + 1)):
             if number in own:
-                found.append((f"{path}, line {own[number][0]}", frame, own.pop(number)[1]))
+                found.append((f"{path}, line {own[number][0]}", frame, frame.view.stretched(own.pop(number)[1])))
         for number, (line, _) in own.items():
             raise InputError(f"{path}, line {line}: {name} has no frame {number}; frames count from 0")
     return found

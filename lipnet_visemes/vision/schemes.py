@@ -15,6 +15,13 @@ _FEWEST = 4
 _MOUTHS_ACROSS_EYES = 1.85
 
 
+def contours(points: int) -> list[list[int]]:
+    """The outer and the inner edge of the lips, in the mesh's scheme or iBUG's. Of any other, none is known."""
+    if points == LIP_POINTS:  # each edge is its lower part from left to right, and then its upper part likewise
+        return [[*range(first, first + 11), *range(first + 19, first + 10, -1)] for first in (0, 20)]
+    return [list(range(12)), list(range(12, 20))] if points == _IBUG_LIPS[1] - _IBUG_LIPS[0] + 1 else []
+
+
 def lips_of(points: int, given: Sequence[int] | None) -> slice:
     """The lips are the points from the first `given` to the last, or else iBUG's of 68, or else all."""
     first, last = given or (_IBUG_LIPS if points == _IBUG else (0, points - 1))

@@ -17,7 +17,7 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.frames import Frame
 from lipnet_visemes.vision.face_mesh import FaceMesh
 from lipnet_visemes.vision.schemes import EXTRA, lips_of
-from lipnet_visemes.vision.tracks import Track
+from lipnet_visemes.vision.tracks import Track, fits_a_mouth, room_above_eyes
 from lipnet_visemes.vision.windows import Window
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _GPU_FEEDERS = 4  # more threads would only wait for each other
 _WORTH_A_FORK = 24  # clips
 _SETTLING = 3  # steps from a guess at where the face is
 _GLANCE = 5  # frames
+_EYES_IN_VIEW = 0.1  # the least room above them
 _STRANGER = 1.25  # the residual at the mesh's points above which a follower is someone else's
 
 
@@ -69,6 +70,7 @@ class _Clip:
         self.shape: np.ndarray | None = None
         self.window: Window | None = None  # the mesh's own, if it was the last to run
         self.bystanders: list[Window] = []
+        self.is_small = False
         self.decided, self.residual, self.meshed = not job.followers, np.nan, False
         self.rows: list[tuple[float, np.ndarray | None, float, bool]] = []
 
@@ -92,6 +94,9 @@ class _Clip:
             return self.error or InputError(f"{self.job.name}: no face was found in any of its {len(self.rows)} frames")
         times, shapes, residuals, meshed = zip(*self.rows, strict=True)
         points = np.array([any_shape * np.nan if own is None else own for own in shapes])
+        followed = any(shape is not None and not by_mesh for shape, by_mesh in zip(shapes, meshed, strict=True))
+        if self.is_small and not followed and room_above_eyes(np.nanmedian(points[:, -2:], axis=0)) < _EYES_IN_VIEW:
+            return InputError(f"{self.job.name}: no face was found: it seems to show only a mouth")
         scheme = points[:, :-EXTRA]
         track = Track.bridging(np.array(times), scheme, points[:, -2:], lips_of(scheme.shape[1], lips))
         return track._replace(residual=np.array(residuals, np.float32), meshed=np.array(meshed))
@@ -147,6 +152,7 @@ class Tracker:
     def _begin(self, clip: _Clip) -> None:
         """People sit in much the same place, so look where they were in training before asking the mesh."""
         assert clip.frame is not None
+        clip.is_small = fits_a_mouth(clip.frame.planes[0].shape)
         for follower in clip.job.followers:
             shapes = follower.starts
             for _ in range(_SETTLING):

@@ -4,6 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lipnet_visemes.formats.clips import usual_frame_rate
+
+
+def fits_a_mouth(shape: tuple[int, ...]) -> bool:
+    """Whether a picture is the size of a crop: under a camera's smallest 320x240, or a square of up to 256."""
+    return min(shape[:2]) < 240 or max(shape[:2]) <= 256
+
+
+def room_above_eyes(eyes: np.ndarray) -> float:
+    """How far two eyes are below the top of their picture, in distances between them."""
+    return float(eyes[:, 1].mean() / max(float(np.linalg.norm(eyes[1] - eyes[0])), 1e-9))
+
 
 class Track(NamedTuple):
     """Points are x and y in the video's pixel indices."""
@@ -38,7 +50,7 @@ class Track(NamedTuple):
     @property
     def frame_rate(self) -> float:
         """The usual rate, whatever frames were dropped."""
-        return round(1 / float(np.median(np.diff(self.times))), 3) if len(self.times) > 1 else 25.0
+        return usual_frame_rate(self.times) if len(self.times) > 1 else 25.0
 
     def evenly(self, values: np.ndarray) -> np.ndarray:
         """Put a value for each frame on an even clock, bridging the frames that are missing or have no face."""

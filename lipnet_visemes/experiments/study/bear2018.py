@@ -80,7 +80,7 @@ def run(setup: Setup, writer: RunWriter) -> None:
     if workers.resumed:
         progress.say(f"{workers.resumed} jobs had finished before, and were not run again.")
     with writer.stage("scoring"):
-        for own in [*maps.fixed.values(), setup.evaluation.score_map]:
+        for own in [*maps.fixed.values(), panel.intake.score_map]:
             records.left_out(own, phones)
         ledger.maps(maps)
         for speaker, found in confused.items():

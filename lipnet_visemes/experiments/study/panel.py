@@ -101,6 +101,7 @@ class Panel:
         usable = {speaker: screen.trainable(own) for speaker, own in groups.items()}
         if empty := [speaker for speaker, own in usable.items() if not own]:
             raise self.intake.too_few(f"{listing(empty)} has no usable utterance; see corpus.speakers")
+        self.intake.check_training_losses([u for own in usable.values() for u in own])
         if DSD_AND_DATA in setup.study.protocols:
             screen.one_form([u for own in usable.values() for u in own], f"leave {DSD_AND_DATA} out of study.protocols")
         return usable

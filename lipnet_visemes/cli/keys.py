@@ -1,0 +1,50 @@
+"""Refuse settings that nothing reads."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lipnet_visemes.errors import InputError
+
+TOP_LEVEL = {
+    *"units decoder beam tracker out cache seed corpus features tracking language copies validation study".split(),
+    *"report training callbacks trainer experiment model hydra runs_in_sweep".split(),
+}
+
+
+def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if not str(key).startswith("_"):
+            yield f"{prefix}{key}"
+            yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else ()
+
+
+def unknown_key(key: str, settings: Mapping[str, Any]) -> InputError:
+    """The error that names the nearest of the settings' keys."""
+
+    def likeness(known: str) -> tuple[float, int]:
+        whole, last = (difflib.SequenceMatcher(None, key, name).ratio() for name in (known, known.rpartition(".")[2]))
+        same_end = key.rpartition(".")[2] == known.rpartition(".")[2]
+        return max(whole, last, 0.9 * same_end), -len(known)
+
+    keys = [known for known in _dotted(settings) if known.partition(".")[0] in {*TOP_LEVEL, "compare"} and known != key]
+    return InputError(f"there is no key {key!r}; the nearest is {max(keys, key=likeness)}, and --help lists them all")
+
+
+def check_keys(settings: Mapping[str, Any]) -> None:
+    """The settings are as they were typed. A key of the user's own is allowed if another takes its value: `${key}`."""
+    known = set(TOP_LEVEL)
+    if "compare" in str(settings["experiment"].get("_target_")):
+        known.add("compare")
+    borrowed = set(re.findall(r"\$\{(?:oc\.select:)?\s*([\w-]+)", repr(settings)))
+    for key in (key for key in settings if key not in known | borrowed):
+        inner = next(_dotted(settings[key], f"{key}."), key) if isinstance(settings[key], Mapping) else key
+        if key == "compare":
+            raise InputError(f"{inner} applies only to experiment=compare")
+        raise unknown_key(inner, {name: value for name, value in settings.items() if name in known})
+    for name, callback in settings["callbacks"].items():
+        if callback and not (isinstance(callback, Mapping) and "_target_" in callback):
+            inner = next(_dotted(callback, f"{name}."), name) if isinstance(callback, Mapping) else name
+            others = {key: value for key, value in settings["callbacks"].items() if key != name}
+            raise unknown_key(f"callbacks.{inner}", {**settings, "callbacks": others})
