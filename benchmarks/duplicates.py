@@ -1,10 +1,11 @@
 """How well copies are told from other takes: `make bench-duplicates`. It needs FFmpeg on the path."""
 
-import os
 import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
+
+from harness import shared_folder
 
 from lipnet_visemes.corpora import avletters, grid, manifest
 from lipnet_visemes.formats.clips import Mouth, Video
@@ -16,7 +17,7 @@ from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache
 
-DATA = Path(os.environ["LIPNET_VISEMES_SHARED"]) / "data"
+DATA = shared_folder() / "data"
 CLIPS = 12
 WAYS = {
     "remuxed.mkv": "-c copy",

@@ -11,6 +11,7 @@ import torch
 from scipy.special import logsumexp
 from scipy.stats import norm
 
+from lipnet_visemes.corpora import demo
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import mix_up
 from lipnet_visemes.hmm.model import HMM
@@ -112,13 +113,15 @@ def word_error(run, units="phonemes"):
     return 100 * sum(int(row[key]) for row in rows for key in "DSI") / sum(int(row["N"]) for row in rows)
 
 
-def film(path, images, rotation=0):
+def film(path, images, rotation=0, mirrored=False, aspect=None):
     import av  # the k2 environment has no video libraries
 
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("mpeg4", 25, width=images[0].shape[1], height=images[0].shape[0], bit_rate=8_000_000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
         for image in [*images, None]:
             file.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "rgb24")))
     return path
@@ -190,3 +193,16 @@ def binary_mmf(models, kind="USER"):
         content += b"".join(b":\x0f" + struct.pack(">h", i) + f'~s "S{n}"'.encode() for i, n in enumerate(states, 2))
         content += array(27, transitions) + b":\x02"
     return content
+
+
+def mouth_corpus(folder, save):
+    """Sixty of the demo's sentences, each stored by `save(stem, frames)`. Returns the overrides that read them."""
+    corpus, rows = demo.read(talkers=1, sentences=60, vocabulary=12), ["id,speaker,text,path,split"]
+    for u in corpus.utterances:
+        path = save(folder / u.id, u.load().frames)
+        rows.append(f"{u.id},{u.speaker},{' '.join(u.words)},{path.name},{u.side}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    (folder / "lexicon.txt").write_text(
+        "".join(f"{w} {' '.join(*phones)}\n" for w, phones in corpus.pronunciations.items())
+    )
+    return "corpus=manifest", f"corpus.root={folder}", f"language.lexicon={folder / 'lexicon.txt'}"

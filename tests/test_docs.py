@@ -30,6 +30,7 @@ def test_the_hmm_example_runs(capsys):
         "language",
         "validation",
         "study",
+        "report",
         "model",
         "training",
         "callbacks.clustering",

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 import torch
+from builders import about
 
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.errors import InputError
@@ -46,3 +47,11 @@ def test_the_install_command_picks_the_newest_matching_wheel(monkeypatch, cuda, 
     page = "".join(f'<a href="https://example.org/{name}">{name}</a><br/>\n' for name in names)
     filters = re.search(r"\| (grep .*)\)", k2_advice())[1]
     assert subprocess.check_output(filters, shell=True, input=page, text=True) == f"https://example.org/{wanted}\n"
+
+
+def test_the_folder_that_export_writes_is_not_taken_for_k2(toy, train, monkeypatch, tmp_path):
+    main(["export", str(train(*toy.overrides(), "experiment=recognise")), "--out", str(tmp_path / "export")])
+    monkeypatch.syspath_prepend(tmp_path / "export")
+    assert find_spec("k2") and about(train(*toy.overrides(), "experiment=recognise"))["decoder"] == "viterbi"
+    with pytest.raises(InputError, match="k2 is not installed"):
+        choose_decoder("k2")

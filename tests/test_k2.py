@@ -138,3 +138,25 @@ def test_triphones_give_the_same_words_and_confidences_with_both_decoders(toy, t
         dense = to_dense(own.system.model.emissions(torch.tensor(x))[0].detach(), [0, len(x)], [0])
         path = k2.shortest_path(k2.intersect_dense(fsa, dense, 1e4), True)
         assert [names[n] for n in path.aux_labels.tolist() if n > 0] == row["text"].split()
+
+
+@pytest.mark.parametrize("scale", [255, 1e5])
+def test_clips_that_fit_very_badly_get_the_same_words_from_both_decoders(toy, train, scale):
+    for n in range(15, 20):
+        toy.put(f"ann_{n}", np.load(toy.folder / f"ann_{n}.npy").repeat(n - 14, axis=0) * scale)
+    ours, theirs = (train(*toy.overrides(), "experiment=recognise", f"decoder={name}") for name in ("viterbi", "k2"))
+    found, expected = ([row["text"] for row in table(run / "hypotheses.csv")] for run in (theirs, ours))
+    assert found == expected and all(found)
+
+
+def test_what_k2_multiplies_fits_32_bits(monkeypatch):
+    hmm, compiler = random_hmm(0)
+    graph, intersect, products = compiler.grammar(BIGRAM), k2.intersect_dense_pruned, []
+
+    def counted(fsa, dense, beam, lattice_beam, fewest, most):
+        assert most > graph.nodes[0]
+        products.append(dense.dim0() * most * (int(dense.duration.max()) + 1))
+        return intersect(fsa, dense, beam, lattice_beam, fewest, most)
+
+    monkeypatch.setattr(k2, "intersect_dense_pruned", counted)
+    assert len(list(lattices(hmm, noise(*[30] * 50), graph))) == 50 and 0 < max(products) < 2**31

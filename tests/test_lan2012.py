@@ -19,8 +19,8 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.mfcc import mfcc
 from lipnet_visemes.features.sammon import sammon
 from lipnet_visemes.formats.clips import Features, Video
-from lipnet_visemes.formats.media import read_sound
 from lipnet_visemes.formats.readers import typed_words
+from lipnet_visemes.formats.sound import read_sound
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.hmm.word_posteriors import word_starts
 from lipnet_visemes.language.ngrams import estimate_ngrams

@@ -52,6 +52,7 @@ def test_the_samples(score, suffix):
         ("a.csv", ",transcription\n", "{n},{text}"),
         ("a.csv", "sentence\n", "{text}"),
         ("a.tsv", "Day two\n\npath\tspeaker\tsentence\n", "clips/u{n}.mp4\tann\t{text}"),
+        ("a.tsv", "Second day\nDatei\tSatz\n", "u{n}\t{text}"),
         ("a.md", "| id | text |\n|---|---|\n", "| u{n} | {text} |"),
         ("a.jsonl", "", '{{"key": "u{n}", "text": "{text}"}}'),
         ("a.stm", ";; note\n", "u{n} 1 ann 0 2.5 <o,f0,female> {text}"),
@@ -66,7 +67,9 @@ def test_the_two_files_may_differ_in_form(score, write, tmp_path):
     assert score(book, write("hyp.json", json.dumps({n: HEARD[n - 1] for n in (3, 1, 2)}))) == COUNTS
     spaced = write("ref.csv", lines("take {n} b,{text}", SAID, "id,text\n"))
     assert score(spaced, write("hyp.txt", lines("Take {n} b {text}", HEARD))) == COUNTS
-    words = [f"u{n} 1 {9 - k} 0.2 {word}" for n, text in enumerate(HEARD, 1) for k, word in enumerate(text.split()[::-1])]
+    words = [
+        f"u{n} 1 {9 - k} 0.2 {word}" for n, text in enumerate(HEARD, 1) for k, word in enumerate(text.split()[::-1])
+    ]
     assert score(write("ref.txt", lines("x/u{n}.mp4 {text}", SAID)), write("hyp.ctm", "\n".join(words))) == COUNTS
     rows = "".join(f"u{n},{a},{b}\n" for n, (a, b) in enumerate(zip(SAID, HEARD, strict=True)))
     assert score(*[write("both.csv", "id,reference,hypothesis\n" + rows)] * 2) == COUNTS

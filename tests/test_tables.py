@@ -151,7 +151,9 @@ def test_a_workbooks_numbers_and_times_are_as_they_were_typed(tmp_path):
 def test_kaldi_ranges_are_kaldiios(write, tmp_path):
     kaldiio.save_ark(str(tmp_path / "a.ark"), {"a": np.arange(80, dtype=np.float32).reshape(20, 4)})
     ranges = {"u1": "[3:9]", "u2": "[10:19,1:2]", "u3": "[:,0:1]", "u4": "[15:21]"}
-    write("feats.scp", "".join(f"{name} {tmp_path}/a.ark:2{part}\n" for name, part in ranges.items()) + "u5 a.ark:2[9:40]")
+    write(
+        "feats.scp", "".join(f"{name} {tmp_path}/a.ark:2{part}\n" for name, part in ranges.items()) + "u5 a.ark:2[9:40]"
+    )
     for name in "text", "utt2spk":
         write(name, "".join(f"u{n} a\n" for n in range(1, 6)))
     *good, bad = kaldi.read(tmp_path).utterances

@@ -14,6 +14,7 @@ from builders import LEXICON, labial, random_batch, random_graph, random_hmm
 
 from lipnet_visemes import devices
 from lipnet_visemes.hmm import kernels
+from lipnet_visemes.hmm.cuda import agreement
 from lipnet_visemes.hmm.decoding import Weights, decode, force_align, viterbi
 from lipnet_visemes.hmm.estimation import accumulate, allow_pauses
 from lipnet_visemes.hmm.forward_backward import forward_backward
@@ -149,3 +150,8 @@ def test_every_kernel_compiles(capability, tmp_path):
     assert set(done.stdout.splitlines()) == {
         f"{name} sm_{capability}" for name in ("score", "recursions", "add_moments", "best_paths")
     }
+
+
+def test_the_check_before_first_use_passes_these_kernels(both):
+    size = () if GPU else (2, 1)
+    assert agreement.verdict(*both(lambda device: agreement.results(torch.device(device), *size))) == "passed"

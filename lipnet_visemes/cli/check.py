@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lipnet_visemes.cli.config import build, composed, quoted
+from lipnet_visemes.cli.keys import check_arguments
 from lipnet_visemes.errors import as_list, as_path, plain_errors
 
 _USAGE = "usage: lipnet-visemes check corpus=NAME corpus.root=PATH [any other override of train]"
@@ -19,6 +20,9 @@ def _check(argv: Sequence[str]) -> int:
     from lipnet_visemes.store.cache import Cache
     from lipnet_visemes.visemes.maps import CHARACTERS, WORDS
 
+    check_arguments(values, "corpus", SPLIT_KEYS)
+    for group in "features", "tracking", "language":
+        check_arguments(values, group)
     split, model = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS}), values["model"]
     accelerator = values["trainer"].get("accelerator", "auto")
     device = devices.choose("cuda" if accelerator == "gpu" else accelerator)

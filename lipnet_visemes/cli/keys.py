@@ -1,9 +1,14 @@
 """Refuse settings that nothing reads."""
 
 import difflib
+import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
+
+from hydra.utils import get_object
 
 from lipnet_visemes.errors import InputError
 
@@ -30,6 +35,25 @@ def unknown_key(key: str, settings: Mapping[str, Any]) -> InputError:
 
     keys = [known for known in _dotted(settings) if known.partition(".")[0] in {*TOP_LEVEL, "compare"} and known != key]
     return InputError(f"there is no key {key!r}; the nearest is {max(keys, key=likeness)}, and --help lists them all")
+
+
+def check_arguments(settings: Mapping[str, Any], group: str, others: Collection[str] = ()) -> None:
+    """Refuse the keys of a group, and of those inside it, that its `_target_` does not take. It imports the target."""
+    node = reduce(getitem, group.split("."), settings)
+    if not isinstance(node, Mapping):
+        return
+    if "_target_" in node:
+        try:
+            parameters = inspect.signature(get_object(node["_target_"])).parameters
+        except (ImportError, TypeError, ValueError):
+            return  # it is reported when it is built
+        takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+        for key in node:
+            if not (takes_any or key in parameters or key in others or key.startswith("_")):
+                raise unknown_key(f"{group}.{key}", settings)
+    for key in node:
+        if isinstance(key, str) and "." not in key:
+            check_arguments(settings, f"{group}.{key}")
 
 
 def check_keys(settings: Mapping[str, Any]) -> None:

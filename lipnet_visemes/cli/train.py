@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from lipnet_visemes.cli import comparison, sweeps
 from lipnet_visemes.cli.config import CONF, build, explained, quoted, settings_of
+from lipnet_visemes.cli.keys import check_arguments
 from lipnet_visemes.errors import InputError, as_list, as_path, listing, plain_errors
 from lipnet_visemes.libraries import is_installed
 
@@ -34,6 +35,8 @@ def build_setup(config: DictConfig, corpus: "Corpus | None" = None) -> "Setup":
     from lipnet_visemes.visemes.maps import load_units
 
     values: Any = OmegaConf.to_container(config, resolve=True)
+    for group in values:
+        check_arguments(values, group, SPLIT_KEYS if group == "corpus" else ())
     split = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS})
     callbacks = {name: build(node) for name, node in values["callbacks"].items()}
     if not (callbacks.get("clustering") and callbacks.get("evaluation")):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -137,6 +138,8 @@ def _is_table(path: Path, lines: Sequence[Line], preferred: Sequence[str]) -> bo
         return True
     if path.suffix.lower() == ".csv":
         return any(len(cells) > 1 for cells in first_rows(path)) or not _like_an_id(lines[0][1].split()[0])
+    if path.suffix.lower() == ".tsv":
+        lines = list(dropwhile(lambda line: "\t" not in line[1] and not _like_an_id(line[1]), lines)) or lines  # titles
     if all(line.count("\t") == 1 for _, line in lines):
         return not any('"' in line for _, line in lines)
     heads = [re.match(r"([^\s,;|]+)[,;|]", line) for _, line in lines]

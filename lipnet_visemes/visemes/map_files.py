@@ -1,7 +1,7 @@
 """Users' map files: by viseme or by phoneme, as a table, as JSON or as spaced text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import permutations
@@ -22,6 +22,7 @@ _Entries = list[tuple[int, str, list[str]]]
 # What the columns are called, the likeliest first.
 _PHONEME_NAMES = r"(ph|f)on[eè]m\w*$|phones?$", "arpa|cmu|timit", r"\bipa\b", r"phon|members", "sampa"
 _VISEME_NAMES = r"vis[eè]m\w?$", r"vis[eè]m", r"class|group|cluster|shape|mouth|name|^id$"
+_MOST_NOTES = 4
 _SIGNS = {"->", "=>", "→", "=", ":", "-", "\N{EN DASH}", "|"}
 
 
@@ -86,6 +87,14 @@ def _layouts(rows: list[Row]) -> Iterator[_Entries]:
         yield [(line, cells[viseme], _phones(cells[phonemes])) for line, cells in rows]
 
 
+def _group_alike(maps: Iterable[Visemes]) -> bool:
+    return len({str(sorted(map(sorted, visemes.values()))) for visemes in maps}) <= 1
+
+
+def _size(visemes: Visemes) -> int:
+    return sum(map(len, visemes.values()))
+
+
 def _without_header(path: Path, rows: list[Row]) -> Visemes:
     """The layout in which no phoneme has two visemes, and the most of the phonemes are known ones."""
     while rows and sum(map(bool, rows[0][1])) == 1 and not all(map(_is_phone, _phones("".join(rows[0][1])))):
@@ -113,9 +122,9 @@ def _without_header(path: Path, rows: list[Row]) -> Visemes:
         raise InputError(f"{path}: needs a header row with the columns viseme, phonemes")
     first, *others = (visemes for known, visemes in found if known >= best - 0.1)
     grouping = [visemes for visemes in (first, *others) if any(len(members) > 1 for members in visemes.values())]
-    size = max((sum(map(len, visemes.values())) for visemes in grouping), default=0)
-    grouping = [visemes for visemes in grouping if sum(map(len, visemes.values())) == size]
-    if len({str(sorted(map(sorted, visemes.values()))) for visemes in grouping}) > 1 and first not in grouping:
+    size = max(map(_size, grouping), default=0)
+    grouping = [visemes for visemes in grouping if _size(visemes) == size]
+    if not _group_alike(grouping):
         raise InputError(f"{path}: several columns could be the visemes; name viseme and phonemes in a header row")
     return grouping[0] if grouping else first
 
@@ -162,23 +171,29 @@ def _json_rows(content: Any) -> list[Row]:
     return [(number, cells) for number, cells in rows if any(cells)]
 
 
+def _is_table(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(x, dict | list) for x in value))
+
+
+def _is_record(value: Any) -> bool:
+    """Whether it describes one viseme, as `{"phonemes": ["p", "b"], "note": "shut"}` does."""
+    column = _column(list(value), _PHONEME_NAMES) if isinstance(value, dict) else None
+    return column is not None and not _is_table(list(value.values())[column])
+
+
 def _from_json(path: Path, content: Any, depth: int = 3) -> Visemes:
     """The table may be further down, beside notes on the map and beside itself the other way round."""
     inner: dict[str, Visemes] = {}
-    for key, value in content.items() if isinstance(content, dict) and depth else ():
-        is_table = isinstance(value, dict) or (
-            isinstance(value, list) and any(isinstance(x, dict | list) for x in value)
-        )
-        with suppress(InputError):
-            if is_table and sum(map(len, (visemes := _from_json(path, value, depth - 1)).values())) > 1:
-                inner[key] = visemes
-    records = isinstance(content, dict) and all(
-        isinstance(value, dict) and _column(list(value), _PHONEME_NAMES) is not None and len(inner.get(key, ())) < 2
-        for key, value in content.items()
-    )
-    if not inner or records:
+    if isinstance(content, dict) and depth and not all(map(_is_record, content.values())):
+        for key, value in content.items():
+            with suppress(InputError):
+                if _is_table(value) and _size(visemes := _from_json(path, value, depth - 1)) > 1:
+                    inner[key] = visemes
+    if not inner:
         return _from_rows(path, _json_rows(content))
-    if len({str(sorted(map(sorted, visemes.values()))) for visemes in inner.values()}) > 1:
+    # Notes such as {"language": "en", "by": "me"} can pass for a very small map.
+    inner = {key: visemes for key, visemes in inner.items() if _size(visemes) > _MOST_NOTES} or inner
+    if not _group_alike(inner.values()):
         raise InputError(f"{path}: has several maps, {listing(inner)}; keep one")
     return next(iter(inner.values()))
 

@@ -32,7 +32,7 @@ class _Keeper(Watcher):
             self._kept.append(Labelled.of(frame.planes[0], shape, shape))
 
     def finish(self, track: object) -> list[Labelled]:
-        return self._kept
+        return [] if isinstance(track, InputError) else self._kept
 
 
 def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:

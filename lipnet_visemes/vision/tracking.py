@@ -60,6 +60,11 @@ def _around(shape: np.ndarray) -> Window:
     return Window.along((left + right) / 2 + 0.35j * (right - left), 2.9 * (right - left))
 
 
+def _are_false_faces(eyes: np.ndarray) -> bool:
+    """The mesh also finds faces in a bare mouth, but only now and then, or with their eyes out of the picture."""
+    return bool(np.isnan(eyes).mean() > 0.5 or room_above_eyes(np.nanmedian(eyes, axis=0)) < _EYES_IN_VIEW)
+
+
 class _Clip:
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -95,7 +100,7 @@ class _Clip:
         times, shapes, residuals, meshed = zip(*self.rows, strict=True)
         points = np.array([any_shape * np.nan if own is None else own for own in shapes])
         followed = any(shape is not None and not by_mesh for shape, by_mesh in zip(shapes, meshed, strict=True))
-        if self.is_small and not followed and room_above_eyes(np.nanmedian(points[:, -2:], axis=0)) < _EYES_IN_VIEW:
+        if self.is_small and not followed and _are_false_faces(points[:, -2:]):
             return InputError(f"{self.job.name}: no face was found: it seems to show only a mouth")
         scheme = points[:, :-EXTRA]
         track = Track.bridging(np.array(times), scheme, points[:, -2:], lips_of(scheme.shape[1], lips))
