@@ -92,5 +92,5 @@ def test_transcribe_refuses_what_it_cannot_load(run, tmp_path):
         main(["transcribe", str(tmp_path), "a.npz"])
     newer = shutil.copytree(run, tmp_path / "newer")
     (newer / "run.json").write_text('{"format": 99}')
-    with pytest.raises(SystemExit, match="has format 99, newer than 3"):
+    with pytest.raises(SystemExit, match="has format 99, newer than 4"):
         main(["transcribe", str(newer), "a.npz"])

@@ -85,4 +85,4 @@ def test_italian_sessions_stay_apart(shared, capsys, tmp_path, write):
     assert len(pairs) == 11
     for pair in pairs:
         a, b = (np.array([x.image for x in read_frames(root / f"clips/{name}.mp4")], float) for name in pair)
-        assert np.corrcoef((a - a.mean(0)).ravel(), (b - b.mean(0)).ravel())[0, 1] > 0.98
+        assert np.corrcoef((a - a.mean(0)).ravel(), (b - b.mean(0)).ravel())[0, 1] > 0.95

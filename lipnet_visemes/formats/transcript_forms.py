@@ -138,8 +138,9 @@ def _is_table(path: Path, lines: Sequence[Line], preferred: Sequence[str]) -> bo
         return True
     if path.suffix.lower() == ".csv":
         return any(len(cells) > 1 for cells in first_rows(path)) or not _like_an_id(lines[0][1].split()[0])
-    if path.suffix.lower() == ".tsv":
-        lines = list(dropwhile(lambda line: "\t" not in line[1] and not _like_an_id(line[1]), lines)) or lines  # titles
+    if path.suffix.lower() == ".tsv":  # it may have titles, and ids with no text
+        below_titles = dropwhile(lambda line: "\t" not in line[1] and not _like_an_id(line[1]), lines)
+        lines = [line for line in below_titles if len(line[1].split()) > 1] or lines
     if all(line.count("\t") == 1 for _, line in lines):
         return not any('"' in line for _, line in lines)
     heads = [re.match(r"([^\s,;|]+)[,;|]", line) for _, line in lines]

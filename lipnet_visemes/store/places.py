@@ -20,7 +20,8 @@ _CORPUS_PATHS = "root", "test", "mlf", "dictionary"
 _NOT_PATHS = {"speaker_pattern", "speakers", "test_speakers"}
 
 # A folder's name may hold spaces, but neither ends with one nor holds the colon and space that end a path in a message.
-_FOLDER = r"(?:(?:(?!: )[^/\\\n])*[^/\\\s][/\\]+)"
+# Nor does it hold the start of another override.
+_FOLDER = r"(?:(?:(?!: |\s[\w.+~]+=)[^/\\\n])*[^/\\\s][/\\]+)"
 _ABSOLUTE = re.compile(
     rf"""(?:(?<![^\s'"(=\[,])/(?![^/]{{1,3}}/(?:[\s,.;]|$))|(?:[^\s'"=]*/)?\b[A-Za-z]:[/\\]){_FOLDER}*(?=[^\s/])"""
 )

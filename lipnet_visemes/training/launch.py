@@ -5,18 +5,21 @@ Lightning would start them by running the command line again, and so under `--mu
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from lightning.pytorch.strategies import ParallelStrategy
 from torch import multiprocessing
 
-from lipnet_visemes import processes, progress, threads
+from lipnet_visemes import processes, progress, termination, threads
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.training.fit import make_trainer
 
 Result = TypeVar("Result")
 
+_PATIENCE = 10  # seconds
 _ADDRESS = "MASTER_ADDR", "MASTER_PORT", "NODE_RANK"
 
 
@@ -39,11 +42,22 @@ def launch(options: Mapping[str, Any], job: Callable[[], Result]) -> Result | No
     }
     logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)  # it names each process that it stops
     try:
-        multiprocessing.spawn(_child, (environment, options, job, outcomes), here)
+        children = multiprocessing.spawn(_child, (environment, options, job, outcomes), here, join=False)
+        with termination.cleaning_up(partial(_stop, children.processes)):
+            while not children.join():
+                pass
     except multiprocessing.ProcessExitedException as error:
         told = None if outcomes.empty() else outcomes.get()
         raise told if isinstance(told, Exception) else InputError(str(error)) from None
     return None if outcomes.empty() else outcomes.get()
+
+
+def _stop(children: Sequence[BaseProcess]) -> None:
+    """Pass SIGTERM on, so that the first of them removes its unfinished run."""
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join(_PATIENCE)
 
 
 def _child(
