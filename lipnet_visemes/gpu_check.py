@@ -38,11 +38,11 @@ def _try(device: torch.device) -> tuple[str, bool]:
         )
     except subprocess.TimeoutExpired:
         return f"they did not finish in {_PATIENCE} s", True
-    said = (done.stdout if done.returncode == 0 else done.stderr).strip().splitlines()
-    if done.returncode == 0 and said:
-        return said[-1], True
+    lines = (done.stdout if done.returncode == 0 else done.stderr).strip().splitlines()
+    if done.returncode == 0 and lines:
+        return lines[-1], True
     is_passing = done.returncode in (-2, -9, -15) or any(cause in done.stderr for cause in ("out of memory", "busy"))
-    errors = [line for line in said if "Error" in line] or said or [f"status {done.returncode}"]
+    errors = [line for line in lines if "Error" in line] or lines or [f"status {done.returncode}"]
     return f"they failed ({errors[-1].strip()[:300]})", not is_passing
 
 
@@ -52,18 +52,18 @@ def outcome(device: torch.device, again: bool = False) -> str:
     with suppress(OSError, ValueError):
         if not again and (remembered := path.read_text("utf-8")).endswith("\n"):
             return remembered.strip()
-    found, lasting = _try(device)
+    verdict, lasting = _try(device)
     with suppress(OSError):
         if lasting:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{found}\n", "utf-8")
-    return found
+            path.write_text(f"{verdict}\n", "utf-8")
+    return verdict
 
 
 @cache
 def problem(device: torch.device) -> str | None:
     """Why the GPU cannot be trusted, if it cannot."""
-    if (found := outcome(device)) == PASSED:
+    if (verdict := outcome(device)) == PASSED:
         return None
     name = torch.cuda.get_device_name(device)
-    return f"the kernels cannot be used on {name}: {found}. `lipnet-visemes doctor` checks them again"
+    return f"the kernels cannot be used on {name}: {verdict}. `lipnet-visemes doctor` checks them again"

@@ -23,8 +23,8 @@ def read(root: str | Path | None) -> Corpus:
         if path.suffix.lower() == ".mfcc"
     }
     for path in files:
-        if found := _NAME.fullmatch(path.name):
-            name, letter, repetition, speaker = found.groups()
+        if match := _NAME.fullmatch(path.name):
+            name, letter, repetition, speaker = match.groups()
             side = TEST if repetition == _TEST_REPETITION else TRAIN
             sound = partial(read_clip, sounds[name.lower()]) if name.lower() in sounds else None
             utterances.append(Utterance(name, speaker, (letter.lower(),), partial(read_clip, path), side, sound))

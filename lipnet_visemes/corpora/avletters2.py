@@ -25,7 +25,11 @@ def read(root: str | Path | None) -> Corpus:
     root = folder(root, "avletters2")
     videos = (path for path in files_under(root) if path.suffix.lower() in VIDEO_SUFFIXES)
     if not (
-        clips := [(path, own[1].lower(), own[2], int(own[3])) for path in videos if (own := _NAME.fullmatch(path.stem))]
+        clips := [
+            (path, match[1].lower(), match[2], int(match[3]))
+            for path in videos
+            if (match := _NAME.fullmatch(path.stem))
+        ]
     ):
         raise InputError(f"corpus.root: {root} holds no AVLetters2 clips, such as sp5_Z7.mov")
     last, utterances = max(repetition for *_, repetition in clips), []

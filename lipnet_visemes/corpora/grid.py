@@ -37,17 +37,17 @@ def sentence(name: str) -> tuple[str, ...] | None:
 def _speaker(path: Path, root: Path) -> str:
     """The nearest folder called something like s7, or else the clip's own folder."""
     names = [root.resolve().name, *path.relative_to(root).parts[:-1]][::-1]
-    return next((found[1] for name in names if (found := re.match(r"(s\d+)(?![a-z\d])", name.lower()))), names[0])
+    return next((match[1] for name in names if (match := re.match(r"(s\d+)(?![a-z\d])", name.lower()))), names[0])
 
 
 def read(root: str | Path | None, pictures: str = "auto") -> Corpus:
     check_choice("corpus.pictures", pictures, PICTURES)
     root = folder(root, "grid")
     paths: dict[str, Path] = {}
-    utterances, strangers = [], []
+    utterances, misnamed = [], []
     for path in (path for path in files_under(root) if path.suffix.lower() in VIDEO_SUFFIXES):
         if (words := sentence(path.stem.lower())) is None:
-            strangers.append(path.name)
+            misnamed.append(path.name)
             continue
         speaker = _speaker(path, root)
         name = f"{speaker}_{path.stem.lower()}"
@@ -57,6 +57,6 @@ def read(root: str | Path | None, pictures: str = "auto") -> Corpus:
         utterances.append(Utterance(name, speaker, words, partial(read_clip, path, pictures=pictures)))
     if not utterances:
         raise InputError(f"corpus.root: {root} holds no GRID clips, such as s1/bbaf2n.mpg")
-    notes = [f"Left out, since their names spell no GRID sentence: {listing(strangers)}."] if strangers else []
-    left_out = dict.fromkeys(strangers, "its name spells no GRID sentence")
+    notes = [f"Left out, since their names spell no GRID sentence: {listing(misnamed)}."] if misnamed else []
+    left_out = dict.fromkeys(misnamed, "its name spells no GRID sentence")
     return Corpus("grid", utterances, BRITISH_LETTERS, own_test_list(root), notes=notes, left_out=left_out)

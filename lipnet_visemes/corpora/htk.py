@@ -32,11 +32,11 @@ def _script(path: Path) -> list[_File]:
     """A line is a path, or HTK's `name=path[first,last]`."""
     texts = [line.strip("\"'") for _, line in read_lines(path)]
     segments, files = list(map(_SEGMENT.fullmatch, texts)), []
-    typed = [found[2] if found else text for found, text in zip(segments, texts, strict=True)]
+    typed = [match[2] if match else text for match, text in zip(segments, texts, strict=True)]
     places = locate_all(path.parent, typed, moved=True)
-    for found, file in zip(segments, map(places.__getitem__, typed), strict=True):
-        name = Path(found[1].replace("\\", "/")) if found else file
-        files.append(_File(name, file, (int(found[3]), int(found[4])) if found and found[3] else None))
+    for match, file in zip(segments, map(places.__getitem__, typed), strict=True):
+        name = Path(match[1].replace("\\", "/")) if match else file
+        files.append(_File(name, file, (int(match[3]), int(match[4])) if match and match[3] else None))
     return files
 
 
@@ -45,13 +45,13 @@ def _beside(folder: Path, given: str | Path | None, key: str, *patterns: str) ->
     if given is not None:
         return as_path(given) if as_path(given).exists() else locate(folder, str(given))
     for pattern in patterns:
-        found = [
+        candidates = [
             path for path in sorted(folder.iterdir()) if re.fullmatch(pattern, path.name.lower()) and path.is_file()
         ]
-        if len(found) > 1:
-            raise InputError(f"{folder}: has {listing(path.name for path in found)}; choose with corpus.{key}=")
-        if found:
-            return found[0]
+        if len(candidates) > 1:
+            raise InputError(f"{folder}: has {listing(path.name for path in candidates)}; choose with corpus.{key}=")
+        if candidates:
+            return candidates[0]
     return None
 
 
@@ -60,18 +60,22 @@ def _labelled(files: list[_File], entries: list[Entry], mlf: Path) -> dict[_File
     by_stem: dict[str, list[Entry]] = {}
     for entry in entries:
         by_stem.setdefault(folded(entry.pattern.stem), []).append(entry)
-    found, corpus_folders = {}, {folded(part) for file in files for part in file.name.parent.parts}
+    entry_of, corpus_folders = {}, {folded(part) for file in files for part in file.name.parent.parts}
     for file in files:
         folders = set(map(folded, file.name.parent.parts))
         named = [
             (entry, set(map(folded, entry.pattern.parent.parts))) for entry in by_stem.get(folded(file.name.stem), [])
         ]
-        own = [(entry, len(theirs & folders)) for entry, theirs in named if not (theirs & corpus_folders) - folders]
-        if len(best := [entry for entry, n in own if n == max(n for _, n in own)]) > 1:
+        overlaps = [
+            (entry, len(entry_folders & folders))
+            for entry, entry_folders in named
+            if not (entry_folders & corpus_folders) - folders
+        ]
+        if len(best := [entry for entry, n in overlaps if n == max(n for _, n in overlaps)]) > 1:
             complain(f"{mlf}, lines {best[0].line} and {best[1].line}: both could be the words of {file.name}")
         elif best:
-            found[file] = best[0]
-    return found
+            entry_of[file] = best[0]
+    return entry_of
 
 
 def _telling_folders(files: list[_File]) -> list[str]:
@@ -86,12 +90,12 @@ def _telling_folders(files: list[_File]) -> list[str]:
 def _speakers(files: list[_File], pattern: str | None) -> tuple[list[str], str]:
     if pattern is not None:
         try:
-            found = [re.search(str(pattern), file.name.as_posix()) for file in files]
+            matches = [re.search(str(pattern), file.name.as_posix()) for file in files]
         except re.error as error:
             raise InputError(f"corpus.speaker_pattern is no regular expression: {error}") from error
-        if unmatched := [file.name for file, own in zip(files, found, strict=True) if not own]:
+        if unmatched := [file.name for file, match in zip(files, matches, strict=True) if not match]:
             raise InputError(f"corpus.speaker_pattern does not match {listing(unmatched, 3)}")
-        return [own[own.lastindex or 0] for own in found if own], "corpus.speaker_pattern"
+        return [match[match.lastindex or 0] for match in matches if match], "corpus.speaker_pattern"
     prefixes = [file.name.stem.partition("_")[0] for file in files]
     if folders := _telling_folders(files):
         return folders, "their folders"
@@ -128,7 +132,7 @@ def read(
     repeats, test, utterances = len({file.name.stem for file in entries}) < len(entries), set(tested), []
     for (file, entry), speaker in zip(entries.items(), speakers, strict=True):
         name = f"{speaker}_" * repeats + file.name.stem
-        words, side = to_words(" ".join(own.name for own in entry.labels)), TEST if file in test else None
+        words, side = to_words(" ".join(label.name for label in entry.labels)), TEST if file in test else None
         span = file.path, file.frames[0] / frame_rate_of(file.path) if file.frames else 0.0
         utterances.append(Utterance(name, speaker, words, partial(_load, file), side, span=span))
     lexicon = _beside(folder, dictionary, "dictionary", r"dict(ionary)?(\.txt)?|lexicon\.txt", r"[^.].*\.(dict?|dct)")

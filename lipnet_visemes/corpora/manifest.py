@@ -24,13 +24,13 @@ _TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{1,7}(?:[.,]\d*)?|[.,]\d+)
 def _seconds(record: dict[str, str], column: str, decimal_commas: bool) -> float | None:
     if not (text := record.get(column, "")):
         return None
-    if not (found := _TIME.fullmatch(text)):
+    if not (match := _TIME.fullmatch(text)):
         raise InputError(f"the {column} is {text!r}, and not a time such as 62.5 or 1:02.5")
     if not decimal_commas and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise InputError(
             f"the {column} is {text!r}, whose comma could mark thousands or decimals; write a point or nothing"
         )
-    return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3].replace(",", "."))
+    return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3].replace(",", "."))
 
 
 def _utterance(
@@ -49,11 +49,11 @@ def _utterance(
     start, end = _seconds(record, "start", decimal_commas) or 0.0, _seconds(record, "end", decimal_commas)
     if end is not None and end <= start:
         raise InputError(f"it ends at {end:g} s, which is not after its start at {start:g} s")
-    file, marks, heard = (places[own] if (own := record.get(key)) else None for key in _FILES)
+    file, landmarks, sound_file = (places[cell] if (cell := record.get(key)) else None for key in _FILES)
     assert file
     load, sound = (
-        partial(read_clip, file, rate, start, end, marks, pictures),
-        partial(read_clip, heard, 100, start, end) if heard else None,
+        partial(read_clip, file, rate, start, end, landmarks, pictures),
+        partial(read_clip, sound_file, 100, start, end) if sound_file else None,
     )
     if pictures == "mouths" and not sound and file.suffix.lower() in VIDEO_SUFFIXES:
         sound = partial(read_clip, file, rate, start, end)
@@ -71,15 +71,15 @@ def read(root: str | Path | None, frame_rate: float | None = None, pictures: str
         inside = [locate(path, f"manifest{suffix}") for suffix in (".csv", ".tsv", ".xlsx")]
         path = next((file for file in inside if file.is_file()), inside[0])
     records = read_table(path, ["id", "speaker", "text", "path"])
-    how = any(record.get("split") for _, record in records), delimiter(path) == ";", frame_rate, pictures
-    places = locate_all(path.parent, (own for _, record in records for key in _FILES if (own := record.get(key))))
+    options = any(record.get("split") for _, record in records), delimiter(path) == ";", frame_rate, pictures
+    places = locate_all(path.parent, (cell for _, record in records for key in _FILES if (cell := record.get(key))))
     utterances = []
     lines: dict[str, int] = {}
     for line, record in records:
         try:
             if record["id"] and lines.setdefault(record["id"], line) != line:
                 raise InputError(f"the id {record['id']!r} is on line {lines[record['id']]} too")
-            utterances.append(_utterance(record, places, *how))
+            utterances.append(_utterance(record, places, *options))
         except InputError as error:
             complain(f"{path}, line {line}: {error}")
     if not utterances:

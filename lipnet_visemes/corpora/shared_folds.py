@@ -19,9 +19,9 @@ def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> tupl
     A sentence is in one fold for all who read it, so no model is tested on a text that it or its bigram has seen.
     Of isolated words, or of phrases that speakers repeat, fold n holds the nth repetitions, in as many folds.
     """
-    said = Counter((u.speaker, u.words) for u in utterances)
-    if all(len(u.words) == 1 for u in utterances) or _REPEATED * len(said) <= len(utterances):
-        return _by_repetition(utterances, folds, said)
+    repetitions = Counter((u.speaker, u.words) for u in utterances)
+    if all(len(u.words) == 1 for u in utterances) or _REPEATED * len(repetitions) <= len(utterances):
+        return _by_repetition(utterances, folds, repetitions)
     speakers = {speaker: n for n, speaker in enumerate(by_speaker(utterances))}
     readers: dict[tuple[str, ...], list[int]] = {}
     for utterance in utterances:
@@ -38,9 +38,11 @@ def shared_folds(utterances: Sequence[Utterance], folds: int, seed: int) -> tupl
 
 
 def _by_repetition(
-    utterances: Sequence[Utterance], folds: int, said: Counter[tuple[str, tuple[str, ...]]]
+    utterances: Sequence[Utterance], folds: int, repetitions: Counter[tuple[str, tuple[str, ...]]]
 ) -> tuple[dict[str, int], int]:
-    most = {speaker: max(said[speaker, u.words] for u in own) for speaker, own in by_speaker(utterances).items()}
+    most = {
+        speaker: max(repetitions[speaker, u.words] for u in group) for speaker, group in by_speaker(utterances).items()
+    }
     folds, fold_of = min(folds, *most.values()), {}
     seen: Counter[tuple[str, tuple[str, ...]]] = Counter()
     for utterance in sorted(utterances, key=lambda u: natural(u.id)):

@@ -34,7 +34,7 @@ def fit_lda(parts: Iterable[tuple[np.ndarray, np.ndarray]], classes: int, size: 
     mean = shares @ means
     total, between = scatter.numpy() / counts.sum() - np.outer(mean, mean), (means - mean).T * shares @ (means - mean)
     floor = _RIDGE * total.diagonal() + 1e-9 * total.diagonal().max() + 1e-30
-    ratios, directions = (own[..., ::-1] for own in eigh(between, total - between + np.diag(floor)))
+    ratios, directions = (ascending[..., ::-1] for ascending in eigh(between, total - between + np.diag(floor)))
     kept = int(size) if size >= 1 else int((ratios.cumsum() < size * ratios.sum()).sum()) + 1
     rows = directions.T[:kept]
     rows = rows * np.sign(np.take_along_axis(rows, abs(rows).argmax(1)[:, None], 1))
@@ -43,5 +43,5 @@ def fit_lda(parts: Iterable[tuple[np.ndarray, np.ndarray]], classes: int, size: 
 
 def affine(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Apply a map whose last column is its offset."""
-    own = torch.from_numpy(matrix.astype(np.float32))
-    return torch.addmm(own[:, -1], torch.as_tensor(x, dtype=torch.float32), own[:, :-1].T).numpy()
+    weights = torch.from_numpy(matrix.astype(np.float32))
+    return torch.addmm(weights[:, -1], torch.as_tensor(x, dtype=torch.float32), weights[:, :-1].T).numpy()

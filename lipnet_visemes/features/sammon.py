@@ -13,11 +13,11 @@ def sammon(x: np.ndarray) -> tuple[np.ndarray, float]:
 
     def stress(flat: np.ndarray) -> tuple[float, np.ndarray]:
         points = flat.reshape(-1, 2) * unit
-        errors = (found := pdist(points)) - wanted
-        pulls = squareform(2 * weights * errors / np.maximum(found, 1e-12 * unit))
+        errors = (distances := pdist(points)) - wanted
+        pulls = squareform(2 * weights * errors / np.maximum(distances, 1e-12 * unit))
         return float(weights @ errors**2), unit * (pulls.sum(1)[:, None] * points - pulls @ points).ravel()
 
     centred = np.pad(x - x.mean(0), ((0, 0), (0, 1))).astype(float)
     start = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T / unit
-    found = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 200, "gtol": 1e-9})
-    return found.x.reshape(-1, 2) * unit, float(found.fun)
+    result = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 200, "gtol": 1e-9})
+    return result.x.reshape(-1, 2) * unit, float(result.fun)

@@ -55,10 +55,10 @@ def format_arpa(grams: Sequence[NGram]) -> str:
     """Words are quoted where HTK needs them to be."""
     orders = range(1, max(len(gram.words) for gram in grams) + 1)
     sections = [sorted(gram for gram in grams if len(gram.words) == order) for order in orders]
-    lines = ["\\data\\", *(f"ngram {order}={len(own)}" for order, own in zip(orders, sections, strict=True))]
-    for order, own in zip(orders, sections, strict=True):
+    lines = ["\\data\\", *(f"ngram {order}={len(section)}" for order, section in zip(orders, sections, strict=True))]
+    for order, section in zip(orders, sections, strict=True):
         lines += ["", f"\\{order}-grams:"]
-        for words, *logs in own:
+        for words, *logs in section:
             score, backoff = (f"{max(value / math.log(10), _NEVER):.7f}" for value in logs)
             lines.append(f"{score}\t{' '.join(map(quote, words))}" + f"\t{backoff}" * (order < orders[-1]))
     return "\n".join([*lines, "", "\\end\\", ""])

@@ -94,7 +94,7 @@ class Cutting(NamedTuple):
 def in_colour(cuttings: Sequence[Cutting]) -> np.ndarray:
     """(cuttings, height, width, 3) RGB. Many are converted at once, which is far faster."""
     parts = []
-    for encoding, run in groupby(cuttings, lambda own: own.encoding):
-        planes = [np.concatenate(own) for own in zip(*(cutting.planes for cutting in run), strict=True)]
+    for encoding, run in groupby(cuttings, lambda cutting: cutting.encoding):
+        planes = [np.concatenate(pieces) for pieces in zip(*(cutting.planes for cutting in run), strict=True)]
         parts.append(cv2.transform(cv2.merge(planes), _to_rgb(*encoding)) if encoding else planes[0])
     return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(len(cuttings), -1, parts[0].shape[1], 3)

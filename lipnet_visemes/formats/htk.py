@@ -101,7 +101,7 @@ def _top_level(lines: list[str]) -> list[Label]:
     labels: list[Label] = []
     for label, above in rows:
         labels[len(labels) - (not above) :] = (
-            [label._replace(name=above)] if above else [own._replace(end=label.end) for own in labels[-1:]]
+            [label._replace(name=above)] if above else [word._replace(end=label.end) for word in labels[-1:]]
         )
     return labels
 

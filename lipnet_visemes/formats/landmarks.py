@@ -36,7 +36,7 @@ def read_pts(path: Path) -> np.ndarray:
     """The format of Cootes' tools and of iBUG, whose first pixel is 1."""
     lines = read_lines(path)
     texts = [line for _, line in lines]
-    count = next((int(found[1]) for line in texts if (found := re.fullmatch(r"n_points:\s*(\d{1,6})", line))), None)
+    count = next((int(match[1]) for line in texts if (match := re.fullmatch(r"n_points:\s*(\d{1,6})", line))), None)
     if not count or "{" not in texts:
         raise InputError(f"{path}: is not a .pts file: it needs `n_points:` and the points between braces")
     rows = [_numbers(path, n, line.split()) for n, line in lines[texts.index("{") + 1 :] if line != "}"]
@@ -49,9 +49,9 @@ def read_points(path: Path, keys: Sequence[str] = ()) -> Iterator[tuple[int, dic
     """Each row of a CSV with `frame`, the `keys`, and columns such as `x0` and `y0` or OpenFace's `x_0` and `y_0`."""
     records = read_table(path, ["frame", *keys], keep_case=re.compile(r"[XYZ]_\d+"))
     names = {
-        (int(own[2]), own[1]): own[0]
+        (int(match[2]), match[1]): match[0]
         for key in (records[0][1] if records else ())
-        if (own := re.fullmatch(r"([xy])_?(\d{1,6})", key))
+        if (match := re.fullmatch(r"([xy])_?(\d{1,6})", key))
     }
     if not names or any((n, axis) not in names for n, _ in names for axis in "xy"):
         raise InputError(f"{path}: needs rows under a header with frame, x0, y0, x1, y1 and so on")
@@ -73,7 +73,9 @@ def _read_csv(path: Path) -> Landmarks:
             raise InputError(
                 f"{path}, line {line}: should be frame {n}; every frame needs one row, blank if it has no face"
             )
-    eyes = [_numbers(path, n, [own[key] for key in EYE_COLUMNS]) for n, own, _ in rows if own.keys() >= {*EYE_COLUMNS}]
+    eyes = [
+        _numbers(path, n, [cells[key] for key in EYE_COLUMNS]) for n, cells, _ in rows if cells.keys() >= {*EYE_COLUMNS}
+    ]
     points = np.array([points for *_, points in rows])
     return Landmarks(points, np.reshape(eyes, (-1, 2, 2)) if eyes else None, "meshed" in rows[0][1])
 

@@ -24,7 +24,7 @@ def escape(text: str) -> str:
 def tabular(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> str:
     """The first row is the header. `numeric` columns are set to the right."""
     header, *body = (" & ".join(map(escape, row)) + r" \\" for row in rows)
-    columns = "".join("r" if own else "l" for own in numeric)
+    columns = "".join("r" if is_numeric else "l" for is_numeric in numeric)
     lines = (
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",

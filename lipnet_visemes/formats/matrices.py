@@ -137,8 +137,8 @@ def _matrix(path: Path, mark: str | None, rows: list[Row]) -> Matrix:
     if not any(body[0][1][1:]) and body[0][1][0] not in columns:
         body = body[1:]  # pandas gives the name of the rows a row
     body = [(line, cells) for line, cells in body if not _SUMMARY.fullmatch(cells[0])]
-    every = dict.fromkeys([cells[0] for _, cells in body] + columns)
-    labels = [name for name in every if name and name.lower() not in _GAP_NAMES and not _SUMMARY.fullmatch(name)]
+    all_names = dict.fromkeys([cells[0] for _, cells in body] + columns)
+    labels = [name for name in all_names if name and name.lower() not in _GAP_NAMES and not _SUMMARY.fullmatch(name)]
     index = {label: n for n, label in enumerate(labels)}
     counted = []
     for line, (name, *cells) in body:

@@ -138,15 +138,15 @@ class _Parser:
         return self.result
 
 
-def _check(found: ModelSet) -> None:
-    if not found.models:
+def _check(model_set: ModelSet) -> None:
+    if not model_set.models:
         raise ValueError("it has no ~h macro")
-    widths = {x.shape[-1] for own in found.mixtures for x in own[1:]} | (
-        {len(found.variance_floor)} if found.variance_floor is not None else set()
+    widths = {x.shape[-1] for mixture in model_set.mixtures for x in mixture[1:]} | (
+        {len(model_set.variance_floor)} if model_set.variance_floor is not None else set()
     )
     if len(widths) != 1 or 0 in widths:
         raise ValueError("its means and variances are not all of one size")
-    kind, (width,) = found.kind, widths
+    kind, (width,) = model_set.kind, widths
     if kind.base in ("WAVEFORM", "DISCRETE") or "V" in kind.qualifiers:
         raise ValueError(f"its features are {kind}, and waveforms and quantised vectors are not supported")
     without_deltas = kind.qualifiers & set("DAT") != set("DAT"[: kind.orders])
@@ -156,7 +156,7 @@ def _check(found: ModelSet) -> None:
         or ("N" in kind.qualifiers and not (kind.orders and kind.energies))
     ):
         raise ValueError(f"features of the kind {kind} cannot be {width} wide")
-    for weights, means, variances in found.mixtures:
+    for weights, means, variances in model_set.mixtures:
         if not (
             (weights >= 0).all()
             and 0 < weights.sum() < 2
@@ -164,7 +164,7 @@ def _check(found: ModelSet) -> None:
             and ((variances > 1e-30) & (variances < 1e30)).all()
         ):
             raise ValueError("a weight, a mean or a variance is out of range")
-    for name, (states, matrix) in found.models.items():
+    for name, (states, matrix) in model_set.models.items():
         if (
             len(matrix) != len(states) + 2
             or not ((matrix >= 0) & (matrix <= 1.01)).all()

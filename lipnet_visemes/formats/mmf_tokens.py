@@ -32,12 +32,12 @@ def text_tokens(text: str) -> list[str]:
 def binary_tokens(content: bytes) -> list[str]:
     """The tokens that the same models would have as text, up to the first keyword whose fields are not known."""
     tokens, at = list[str](), 0
-    while found := _TOKEN_BESIDE_BINARY.match(content, at):
-        at = found.end()
-        if found[2]:
-            tokens += text_tokens(found[2].decode())
+    while match := _TOKEN_BESIDE_BINARY.match(content, at):
+        at = match.end()
+        if match[2]:
+            tokens += text_tokens(match[2].decode())
             continue
-        keyword = _KEYWORDS.get(found[1][0], f"KEYWORD {found[1][0]}")
+        keyword = _KEYWORDS.get(match[1][0], f"KEYWORD {match[1][0]}")
         tokens.append(f"<{keyword}>")
         try:
             if keyword in _FIELDS:

@@ -52,10 +52,10 @@ def locate(folder: Path, typed: str, moved: bool = False) -> Path:
 
 def locate_all(folder: Path, typed: Iterable[str], moved: bool = False) -> dict[str, Path]:
     """As `locate`, but paths that were typed differently never become one file by losing their folders."""
-    found, names = {text: locate(folder, text, moved) for text in set(typed)}, dict[Path, set[str]]()
-    for text, path in found.items():
+    located, names = {text: locate(folder, text, moved) for text in set(typed)}, dict[Path, set[str]]()
+    for text, path in located.items():
         names.setdefault(path, set()).add(folded(str(PureWindowsPath(text))))
-    for text, path in found.items():
+    for text, path in located.items():
         if len(names[path]) > 1 and (moved or PureWindowsPath(text).anchor):
-            found[text] = folder / text.replace("\\", "/")
-    return found
+            located[text] = folder / text.replace("\\", "/")
+    return located

@@ -21,7 +21,9 @@ _MOST_STRETCH = 8
 
 def picture_stream(file: Any) -> Any:
     """The first video stream that is not an album's cover, or None."""
-    return next((own for own in file.streams.video if not own.disposition & own.disposition.attached_pic), None)
+    return next(
+        (stream for stream in file.streams.video if not stream.disposition & stream.disposition.attached_pic), None
+    )
 
 
 def frame_step(stream: Any) -> float:
@@ -38,7 +40,9 @@ def origin(file: Any) -> float:
     It is a whole number of frames before the first picture, so that pictures stay on an even clock.
     """
     video = picture_stream(file)
-    starts = [float((own.start_time or 0) * own.time_base) for own in filter(None, [video, *file.streams.audio[:1]])]
+    starts = [
+        float((stream.start_time or 0) * stream.time_base) for stream in filter(None, [video, *file.streams.audio[:1]])
+    ]
     lead = starts[0] - starts[-1]
     return starts[0] - whole_frames(lead, frame_step(video)) if lead > _PRIMING else starts[0]
 

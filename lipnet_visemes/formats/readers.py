@@ -35,16 +35,16 @@ Sheets = dict[tuple[str, str], dict[str, tuple[str, ...]]]
 def _named(number: int) -> list[str]:
     if number < 20:
         return [_UNITS[number]]
-    size, name = next((own for own in _POWERS if number >= own[0]), (10, ""))
+    size, name = next((power for power in _POWERS if number >= power[0]), (10, ""))
     leading = [*_named(number // size), name] if name else [_TENS[number // 10 - 2]]
     return leading + (_named(number % size) if number % size else [])
 
 
-def _spelled(found: re.Match[str]) -> str:
-    digits = found[1].replace(",", "")
+def _spelled(match: re.Match[str]) -> str:
+    digits = match[1].replace(",", "")
     one_by_one = len(digits) > 12 or digits.startswith("0")
     *words, last = [_UNITS[int(digit)] for digit in digits] if one_by_one else _named(int(digits))
-    last = _ORDINALS.get(last, re.sub("y$", "ie", last) + "th") if found[2] else last
+    last = _ORDINALS.get(last, re.sub("y$", "ie", last) + "th") if match[2] else last
     return f" {' '.join([*words, last])} "
 
 
@@ -62,8 +62,10 @@ def _clip(typed: str, clips: Collection[str]) -> list[str]:
     if typed in clips:
         return [typed]
     path = PureWindowsPath(typed)
-    names, whose = {typed.casefold(), path.stem.casefold()}, f"{path.parent.name}_{path.stem}".casefold()
-    if same := [clip for clip in clips if clip.casefold() == whose] or [c for c in clips if c.casefold() in names]:
+    names, with_folder = {typed.casefold(), path.stem.casefold()}, f"{path.parent.name}_{path.stem}".casefold()
+    if same := [clip for clip in clips if clip.casefold() == with_folder] or [
+        c for c in clips if c.casefold() in names
+    ]:
         return same
     return [] if path.parent.name else [clip for clip in clips if clip.casefold().partition("_")[2] in names]
 

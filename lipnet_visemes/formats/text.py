@@ -78,5 +78,9 @@ def read_keyed(path: Path) -> dict[str, str]:
 
 def stamp(path: Path) -> tuple[int, ...]:
     """What changes whenever a file does, or the files in a folder."""
-    found = [own.stat() for own in ([path, *path.iterdir()] if path.is_dir() else [path])]
-    return found[0].st_ino, sum(own.st_size for own in found), sum(own.st_mtime_ns + own.st_ctime_ns for own in found)
+    stats = [file.stat() for file in ([path, *path.iterdir()] if path.is_dir() else [path])]
+    return (
+        stats[0].st_ino,
+        sum(stat.st_size for stat in stats),
+        sum(stat.st_mtime_ns + stat.st_ctime_ns for stat in stats),
+    )

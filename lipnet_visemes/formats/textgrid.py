@@ -12,7 +12,7 @@ def _quoted(text: str) -> str:
 def _filled(intervals: Sequence[Interval], duration: float) -> Iterator[Interval]:
     reached = 0.0
     for text, start, end in [*intervals, ("", duration, duration)]:
-        yield from (own for own in (("", reached, start), (text, start, end)) if own[2] > own[1])
+        yield from (interval for interval in (("", reached, start), (text, start, end)) if interval[2] > interval[1])
         reached = end
 
 
@@ -28,8 +28,8 @@ def format_textgrid(tiers: Mapping[str, Sequence[Interval]], duration: float) ->
         f"size = {len(tiers)}",
         "item []:",
     ]
-    for number, (name, own) in enumerate(tiers.items(), 1):
-        intervals = list(_filled(own, duration))
+    for number, (name, tier) in enumerate(tiers.items(), 1):
+        intervals = list(_filled(tier, duration))
         body = ['class = "IntervalTier"', f"name = {_quoted(name)}", *span, f"intervals: size = {len(intervals)}"]
         for n, (text, start, end) in enumerate(intervals, 1):
             body += [f"intervals [{n}]:", f"    xmin = {start}", f"    xmax = {end}", f"    text = {_quoted(text)}"]

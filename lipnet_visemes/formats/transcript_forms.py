@@ -199,11 +199,11 @@ def _check_ids_end(path: Path, entries: Sequence[tuple[int, str, str]]) -> None:
 def _trn(path: Path, lines: Sequence[Line]) -> Reading:
     entries = []
     for number, line in lines:
-        if not (found := _TRN_LINE.fullmatch(line)):
+        if not (match := _TRN_LINE.fullmatch(line)):
             raise InputError(f"{path}, line {number}: does not end with an id in brackets, as in `words (id)`")
         if re.search(r"\{ [^{}]* / [^{}]* \}", line):
             raise InputError(f"{path}, line {number}: has alternatives in braces, which are not scored; keep one")
-        entries.append((number, found[2], found[1] or ""))
+        entries.append((number, match[2], match[1] or ""))
     return Reading(path, TRN, _by_id(path, entries))
 
 
@@ -219,7 +219,7 @@ def _timed(path: Path, lines: Sequence[Line]) -> Reading:
             raise InputError(f"{path}, line {number}: is not a line of a {path.suffix} file") from error
         pieces.setdefault(fields[0], []).append((start, text))
     texts = {
-        name: " ".join(text for _, text in sorted(own, key=lambda piece: piece[0])) for name, own in pieces.items()
+        name: " ".join(text for _, text in sorted(timed, key=lambda piece: piece[0])) for name, timed in pieces.items()
     }
     return Reading(path, KEYED, texts)
 
@@ -273,7 +273,7 @@ def readings(
         return [table(_json_rows(path, lines))]
     if suffix in (".ctm", ".stm"):
         return [_timed(path, lines)]
-    bracketed = [found[2] for _, line in lines if (found := _TRN_LINE.fullmatch(line))]
+    bracketed = [match[2] for _, line in lines if (match := _TRN_LINE.fullmatch(line))]
     if form == TRN or (form == AUTO and suffix == ".trn" and bracketed):
         return [_trn(path, lines)]
     if form == TABLE or _is_table(path, lines, preferred):

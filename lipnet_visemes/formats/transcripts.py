@@ -48,7 +48,7 @@ def matching_ids(typed: Iterable[str], ids: Collection[str]) -> dict[str, str]:
     """For each typed name that means one of the ids, that id: itself, or the only one that differs just in case."""
     loose = Counter(map(folded, ids))
     only = {folded(name): name for name in ids if loose[folded(name)] == 1}
-    return {name: own for name in typed if (own := name if name in ids else only.get(folded(name))) is not None}
+    return {name: match for name in typed if (match := name if name in ids else only.get(folded(name))) is not None}
 
 
 class Pairs(NamedTuple):
@@ -73,10 +73,12 @@ def _by_path(names: Sequence[str], hypothesis: Reading, reference: Reading) -> d
     matched = {}
     for name in names:
         stem, folders = parts(hypothesis, name)
-        fitting = [other for other, theirs in by_stem.get(stem, {}).items() if folders & known <= theirs]
+        fitting = [other for other, other_folders in by_stem.get(stem, {}).items() if folders & known <= other_folders]
         if not (hypothesis.paths or reference.paths):  # only HTK keeps references and hypotheses in different folders
             fitting = [
-                other for other in fitting if not (theirs := by_stem[stem][other]) or not folders or folders & theirs
+                other
+                for other in fitting
+                if not (other_folders := by_stem[stem][other]) or not folders or folders & other_folders
             ]
         if len(fitting) == 1:
             matched[name] = fitting[0]
@@ -88,8 +90,8 @@ def _by_id(reference: Reading, hypothesis: Reading) -> dict[str, str]:
     ids = matching_ids(hypothesis.texts, reference.texts)
     if unmatched := [name for name in hypothesis.texts if name not in ids]:
         ids |= _by_path(unmatched, hypothesis, reference)
-    if strangers := [name for name in hypothesis.texts if name not in ids]:
-        raise InputError(f"{hypothesis.path}: has ids that {reference.path} lacks: {listing(strangers, 5)}")
+    if unknown := [name for name in hypothesis.texts if name not in ids]:
+        raise InputError(f"{hypothesis.path}: has ids that {reference.path} lacks: {listing(unknown, 5)}")
     if twice := [name for name, count in Counter(ids.values()).items() if count > 1]:
         raise InputError(f"{hypothesis.path}: has the id {twice[0]!r} twice, written in different ways")
     return {ids[name]: text for name, text in hypothesis.texts.items()}
@@ -120,14 +122,14 @@ def _paired(reference: Reading, hypothesis: Reading, exact: bool, forced: bool) 
         raise InputError(
             f"{plain[0]}: has no ids, and the other file has. To pair them in order, give --format {forms}"
         )
-    heard = _by_line(reference, hypothesis) if plain else _by_id(reference, hypothesis)
-    said = [_tokens(text, exact) for text in reference.texts.values()]
-    if not any(said):
+    hypotheses = _by_line(reference, hypothesis) if plain else _by_id(reference, hypothesis)
+    references = [_tokens(text, exact) for text in reference.texts.values()]
+    if not any(references):
         raise InputError(f"{reference.path}: has no words; if its lines have no ids, give --format {PLAIN}")
     notes = [note for reading in (reference, hypothesis) for note in reading.notes]
-    if missing := [name for name in reference.texts if name not in heard]:
+    if missing := [name for name in reference.texts if name not in hypotheses]:
         notes.append(f"No hypothesis, so counted as deletions: {listing(missing, 5)}")
-    return Pairs(said, [_tokens(heard.get(name, ""), exact) for name in reference.texts], notes)
+    return Pairs(references, [_tokens(hypotheses.get(name, ""), exact) for name in reference.texts], notes)
 
 
 def read_pairs(reference: Path, hypothesis: Path, exact: bool = False, forms: Sequence[str] = (AUTO, AUTO)) -> Pairs:
@@ -142,18 +144,18 @@ def read_pairs(reference: Path, hypothesis: Path, exact: bool = False, forms: Se
     if any(" " in name for name in hypotheses[0].texts):
         references = readings(reference, forms[0], hypotheses[0].texts, True, reference == hypothesis)
 
-    found, errors = [], []
+    pairings, errors = [], []
     for pair in sorted(product(references, hypotheses), key=lambda pair: pair[0].form != pair[1].form):
         try:
-            found.append((pair, _paired(*pair, exact, forced=AUTO not in forms)))
+            pairings.append((pair, _paired(*pair, exact, forced=AUTO not in forms)))
         except InputError as error:
             errors.append(error)
-    if not found:
+    if not pairings:
         raise errors[0]
-    (first, pairs), *others = found
+    (first, pairs), *others = pairings
     shuffled = list(first[0].texts) != list(first[1].texts)  # so they are not paired by line
     if others and not (first[0].form == first[1].form == KEYED and shuffled):
-        forms = [" or ".join(dict.fromkeys(f"--format {pair[side].form}" for pair, _ in found)) for side in (0, 1)]
+        forms = [" or ".join(dict.fromkeys(f"--format {pair[side].form}" for pair, _ in pairings)) for side in (0, 1)]
         doubtful = first[0] if " or " in forms[0] else first[1]
         raise InputError(
             f"{doubtful.path}: can be read in two ways: {next(iter(doubtful.texts))!r} could be an id or a word. "

@@ -52,9 +52,9 @@ def read_workbook(path: Path, content: bytes) -> dict[str, list[Row]]:
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
                 raise InputError(f"unpacks to more than the limit of {_MOST_BYTES:,} bytes")
             sheets = openpyxl.load_workbook(io.BytesIO(content), data_only=True).worksheets
-        found = {sheet.title: _rows(sheet) for sheet in sheets if sheet.sheet_state == "visible"}
+        visible = {sheet.title: _rows(sheet) for sheet in sheets if sheet.sheet_state == "visible"}
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"{path}: is damaged, or is not an .xlsx workbook; save it as .xlsx or CSV UTF-8") from error
-    return {name: rows for name, rows in found.items() if rows}
+    return {name: rows for name, rows in visible.items() if rows}

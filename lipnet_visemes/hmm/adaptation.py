@@ -27,7 +27,7 @@ class _Objective(NamedTuple):
         x, precisions = x.double(), precisions.double()
         rows = _VALUES_AT_ONCE // x.shape[1] ** 2 + 1
         parts = zip(x.split(rows), precisions.split(rows), strict=True)
-        quadratic = sum(p.T @ (own[:, :, None] * own[:, None]).flatten(1) for own, p in parts)
+        quadratic = sum(p.T @ (chunk[:, :, None] * chunk[:, None]).flatten(1) for chunk, p in parts)
         assert isinstance(quadratic, Tensor)
         linear = (precisions * targets).T @ x
         return cls(frames, quadratic.view(-1, x.shape[1], x.shape[1]).cpu().numpy(), linear.cpu().numpy())
@@ -85,5 +85,5 @@ class Adapter:
             return np.eye(*self._prior.linear.shape)
         densities, x, latest = _sample(self.hmm, density, frames, adapted)
         means, precisions = likeliest_gaussians(self.hmm, latest, densities)
-        own = _Objective.of(functional.pad(x, (0, 1), value=1), precisions, means, len(x))
-        return _Objective(*(a + b for a, b in zip(own, self._prior, strict=True))).best()  # type: ignore[operator]
+        objective = _Objective.of(functional.pad(x, (0, 1), value=1), precisions, means, len(x))
+        return _Objective(*(a + b for a, b in zip(objective, self._prior, strict=True))).best()  # type: ignore[operator]

@@ -17,8 +17,8 @@ def _blocks(hmm: HMM, frames: Tensor, frame: Tensor, density: Tensor) -> Iterato
 
     Yields each block's density, its pairs' positions (-1 pads), their [x, x^2, 1], and their Gaussians' log-scores.
     """
-    order = np.argsort(own := density.cpu().numpy(), kind="stable")
-    counts = np.bincount(own, minlength=hmm.means.shape[1])
+    order = np.argsort(densities := density.cpu().numpy(), kind="stable")
+    counts = np.bincount(densities, minlength=hmm.means.shape[1])
     sizes = -(-counts // _BLOCK)
     places = np.full(sizes.sum() * _BLOCK, -1)
     places[ranges((sizes.cumsum() - sizes) * _BLOCK, counts)[1]] = order
@@ -54,6 +54,6 @@ def signed_moments(hmm: HMM, frames: Tensor, weights: Tensor, least: float) -> T
     moments = frames.new_zeros(2, *gaussians, 2 * dimensions + 1, dtype=torch.float64)
     for owner, pairs, powers, scores in _blocks(hmm, frames, frame, density) if len(frame) else ():
         shares = scores.softmax(2) * (kept[pairs] * (pairs >= 0))[..., None]
-        for sums, own in zip(moments, (shares, -shares), strict=True):
-            sums.index_add_(0, owner, own.clamp(min=0).mT @ powers)
+        for sums, signed_shares in zip(moments, (shares, -shares), strict=True):
+            sums.index_add_(0, owner, signed_shares.clamp(min=0).mT @ powers)
     return moments

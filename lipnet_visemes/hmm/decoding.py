@@ -45,18 +45,18 @@ def beams(beam: float | None) -> Iterator[float | None]:
     yield None
 
 
-class _Found(NamedTuple):
+class _BestArcs(NamedTuple):
     totals: np.ndarray  # (models, weights, utterances); -inf where there is no path
     arcs: np.ndarray  # (models, weights, frames); anything where there is no path
     retries: np.ndarray  # like totals
 
 
-def _best_arcs(scores: Tensor, whole: kernels.Search, weights: Sequence[Weights], beam: float | None) -> _Found:
+def _best_arcs(scores: Tensor, whole: kernels.Search, weights: Sequence[Weights], beam: float | None) -> _BestArcs:
     if beam is not None and (whole.graph.acceptors > 1 or not beam > 0):
         raise ValueError("a beam must be positive, and needs one acceptor for all the utterances")
 
     def attempt(scores: Tensor, offsets: np.ndarray, beam: float | None) -> tuple[np.ndarray, np.ndarray]:
-        settings = np.array([(*own, Weights(*own).width(beam)) for own in weights], np.float64)
+        settings = np.array([(*setting, Weights(*setting).width(beam)) for setting in weights], np.float64)
         return kernels.backend(scores).best_paths(scores, whole._replace(offsets=offsets), settings)
 
     totals, arcs = attempt(scores, whole.offsets, beam)
@@ -69,7 +69,7 @@ def _best_arcs(scores: Tensor, whole: kernels.Search, weights: Sequence[Weights]
         totals[..., lost] = np.where(failed, again[0], totals[..., lost])
         arcs[..., frames] = np.where(failed[..., owner], again[1], arcs[..., frames])
         retries[..., lost] += failed
-    return _Found(totals, arcs, retries)
+    return _BestArcs(totals, arcs, retries)
 
 
 def viterbi(
@@ -90,10 +90,10 @@ def viterbi(
     whole = kernels.Search.of(scores.shape, log_transitions, density, graph, offsets)
 
     def paths(totals: np.ndarray, arcs: np.ndarray, retries: np.ndarray) -> list[BestPath]:
-        found = zip(pairwise(whole.offsets.tolist()), totals.tolist(), retries.tolist(), strict=True)
-        return [BestPath(graph, arcs[a : b if score > -np.inf else a], score, tries) for (a, b), score, tries in found]
+        rows = zip(pairwise(whole.offsets.tolist()), totals.tolist(), retries.tolist(), strict=True)
+        return [BestPath(graph, arcs[a : b if score > -np.inf else a], score, tries) for (a, b), score, tries in rows]
 
-    return [list(map(paths, *own)) for own in zip(*_best_arcs(scores, whole, weights, beam), strict=True)]
+    return [list(map(paths, *of_model)) for of_model in zip(*_best_arcs(scores, whole, weights, beam), strict=True)]
 
 
 @torch.no_grad()
@@ -121,17 +121,17 @@ def decode(
 ) -> Iterator[list[list[BestPath]]]:
     """Recognise any number of utterances in bounded memory. Yields each one's paths, indexed by model and weights."""
     for span in runs(hmm, features, len(weights)):
-        found = search(hmm, Batch.of(features[span], graph), weights, beam)
+        by_model = search(hmm, Batch.of(features[span], graph), weights, beam)
         for n in range(span.stop - span.start):
-            yield [[paths[n] for paths in by_weights] for by_weights in found]
+            yield [[paths[n] for paths in by_weights] for by_weights in by_model]
 
 
 def force_align(hmm: Emitter, features: Sequence[np.ndarray], transcripts: Sequence[Graph]) -> Iterator[list[BestPath]]:
     """Align each utterance with its own graph. Yields each one's paths, indexed by model."""
     for span in runs(hmm, features):
-        found = search(hmm, Batch.of(features[span], stack(transcripts[span])))
+        by_model = search(hmm, Batch.of(features[span], stack(transcripts[span])))
         for n in range(span.stop - span.start):
-            yield [by_weights[0][n] for by_weights in found]
+            yield [by_weights[0][n] for by_weights in by_model]
 
 
 @torch.no_grad()
@@ -146,8 +146,8 @@ def _tokens(
     copy, frame = np.divmod(places, max(arcs.shape[2], 1))
     path = copy * totals.shape[2] + np.arange(totals.shape[2]).repeat(batch.lengths)[frame]
     real = np.isfinite(totals).ravel()[path]
-    found = Ragged(token[arcs.ravel()[places[real]]], np.bincount(path[real], minlength=totals.size))
-    return found.take(np.arange(totals.size).reshape(-1, totals.shape[2]).T.ravel())
+    tokens = Ragged(token[arcs.ravel()[places[real]]], np.bincount(path[real], minlength=totals.size))
+    return tokens.take(np.arange(totals.size).reshape(-1, totals.shape[2]).T.ravel())
 
 
 def decode_words(
@@ -167,10 +167,10 @@ def align_phones(
     model: Emitter, features: Sequence[np.ndarray], transcripts: Sequence[Graph], number: Mapping[str, int]
 ) -> Ragged:
     """As `force_align`, but only the phones that have a `number`."""
-    topology, found = model.topology, []
+    topology, phones = model.topology, []
     started = np.array([number.get(phone, NONE) for phone in topology.phones], np.int32)[topology.transition_phone]
     started = np.append(np.where(topology.starts_phone, started, NONE), NONE)
     for span in runs(model, features):
         graph = stack(transcripts[span])
-        found.append(_tokens(model, Batch.of(features[span], graph), started[graph.transitions].max(1), [Weights()]))
-    return Ragged.join(found)
+        phones.append(_tokens(model, Batch.of(features[span], graph), started[graph.transitions].max(1), [Weights()]))
+    return Ragged.join(phones)

@@ -56,8 +56,10 @@ def _gaussians(hmm: HMM, batches: Iterable[Batch], *parts: Callable[[np.ndarray]
     sums = np.zeros((len(parts), hmm.models, 2 * hmm.means.shape[3] + 1))
     for batch in batches:
         utterances = np.split(batch.frames.cpu().numpy(), batch.offsets[1:-1])
-        for total, own in zip(sums, (map(part, utterances) for part in parts), strict=True):
-            moments = [np.r_[x.sum(0, np.float64), np.einsum("td,td->d", x, x, dtype=np.float64), len(x)] for x in own]
+        for total, pieces in zip(sums, (map(part, utterances) for part in parts), strict=True):
+            moments = [
+                np.r_[x.sum(0, np.float64), np.einsum("td,td->d", x, x, dtype=np.float64), len(x)] for x in pieces
+            ]
             total += np.einsum("mu,ud->md", batch.membership(hmm.models), np.stack(moments))
     mean, square = torch.from_numpy(sums[..., :-1] / np.maximum(sums[..., -1:], 1)).chunk(2, dim=2)
     return mean, (square - mean**2).clamp(min=_LEAST_VARIANCE)
@@ -85,9 +87,9 @@ def start_from_edges(hmm: HMM, batches: Iterable[Batch]) -> None:
     means, variances = _gaussians(hmm, batches, ends, lambda x: x[len(x) // 3 : 2 * len(x) // 3 + 1])
     speech = torch.zeros(hmm.means.shape[:2], dtype=torch.long)
     speech.scatter_(1, hmm.density.cpu(), torch.from_numpy(hmm.topology.is_speech).long().expand(hmm.models, -1))
-    own = speech, torch.arange(hmm.models)[:, None]
-    hmm.means.copy_(means[own][:, :, None])
-    hmm.log_variances.copy_(variances.maximum(hmm.variance_floor.cpu().double())[own].log()[:, :, None])
+    index = speech, torch.arange(hmm.models)[:, None]
+    hmm.means.copy_(means[index][:, :, None])
+    hmm.log_variances.copy_(variances.maximum(hmm.variance_floor.cpu().double())[index].log()[:, :, None])
 
 
 @torch.no_grad()

@@ -43,9 +43,9 @@ def model_set(hmm: HMM) -> tuple[ModelSet, dict[str, str]]:
     topology, density, logical = hmm.topology, hmm.density[0].cpu().numpy(), {}
     parts = hmm.weight_logits.softmax(2), hmm.means, hmm.log_variances.exp(), hmm.in_use
     mixtures = [
-        Mixture(*(x[used] for x in own)) for *own, used in zip(*(x[0].cpu().numpy() for x in parts), strict=True)
+        Mixture(*(x[used] for x in arrays)) for *arrays, used in zip(*(x[0].cpu().numpy() for x in parts), strict=True)
     ]
-    found = ModelSet(mixtures, {}, hmm.variance_floor[0].cpu().numpy() if hmm.variance_floor.any() else None)
+    exported = ModelSet(mixtures, {}, hmm.variance_floor[0].cpu().numpy() if hmm.variance_floor.any() else None)
     matrices = {phone: np.zeros_like(matrix) for phone, matrix in topology.matrices.items()}
     for (phone, i, j), probability in zip(topology.transitions, hmm.log_transitions()[0].exp().tolist(), strict=True):
         matrices[phone][i, j] = probability
@@ -53,13 +53,13 @@ def model_set(hmm: HMM) -> tuple[ModelSet, dict[str, str]]:
     for phone, matrix in matrices.items():
         states = [topology.state_id[phone, i] for i in range(1, len(matrix) - 1)]
         if topology.contexts is None or phone in SILENCES:
-            found.models[phone] = Model(density[states].tolist(), matrix)
+            exported.models[phone] = Model(density[states].tolist(), matrix)
             continue
         physical: dict[tuple[int, ...], str] = {}
         for (left, before), (right, after) in product(neighbours, repeat=2):
-            name, own = f"{before}-{phone}+{after}", density[topology.contexts[left, states, right]].tolist()
-            if physical.setdefault(tuple(own), name) == name:
-                found.models[name] = Model(own, matrix)
+            name, densities = f"{before}-{phone}+{after}", density[topology.contexts[left, states, right]].tolist()
+            if physical.setdefault(tuple(densities), name) == name:
+                exported.models[name] = Model(densities, matrix)
             else:
-                logical[name] = physical[tuple(own)]
-    return found, logical
+                logical[name] = physical[tuple(densities)]
+    return exported, logical

@@ -68,12 +68,12 @@ class Lattice:
     def n_best(self, count: int) -> list[BestPath]:
         """The best path of each of the best `count` word sequences, best first. A lattice may hold fewer."""
         best = self.best_path()
-        found = {self._words(best): best} if self.fsa else {}
+        by_words = {self._words(best): best} if self.fsa else {}
         for path in self._by_score() if self.fsa else ():
-            if len(found) >= count:
+            if len(by_words) >= count:
                 break
-            found.setdefault(self._words(path), path)
-        return list(found.values())[:count]
+            by_words.setdefault(self._words(path), path)
+        return list(by_words.values())[:count]
 
     def _words(self, path: BestPath) -> tuple[int, ...]:
         return tuple(word for word in self.graph.word[path.arcs].tolist() if word != NONE)
@@ -161,9 +161,9 @@ def lattices(
         ((paths,),) = viterbi(scores, log_transitions, density, graph, batch.offsets, [weights], beam)
         parts = scores[0].split(batch.lengths.tolist())
         centred = {n: _centred(parts[n], density[0], path) for n, path in enumerate(paths) if len(path.arcs)}
-        found = [Lattice(graph, None, path.retries) for path in paths]
-        for retries, own_beam in enumerate(beams(beam)):
-            lost = [n for n in centred if found[n].fsa is None]
-            for n, lattice in zip(lost, intersect([centred[n] for n in lost], own_beam), strict=True):
-                found[n] = Lattice(graph, _with_total(lattice, paths[n].score) if lattice.num_arcs else None, retries)
-        yield from found
+        results = [Lattice(graph, None, path.retries) for path in paths]
+        for retries, tried_beam in enumerate(beams(beam)):
+            lost = [n for n in centred if results[n].fsa is None]
+            for n, lattice in zip(lost, intersect([centred[n] for n in lost], tried_beam), strict=True):
+                results[n] = Lattice(graph, _with_total(lattice, paths[n].score) if lattice.num_arcs else None, retries)
+        yield from results

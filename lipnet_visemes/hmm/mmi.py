@@ -15,28 +15,28 @@ _CAUTION = 2.0  # E, in Povey's thesis
 
 
 def mutual_information(
-    model: Emitter, scores: Tensor, batch: Batch, rivals: Graph, scale: float = 1.0, boost: float = 0.0
+    model: Emitter, scores: Tensor, batch: Batch, denominator: Graph, scale: float = 1.0, boost: float = 0.0
 ) -> Tensor:
-    """(models, utterances): the log of the summed paths of each transcript, less that of the paths through `rivals`.
+    """(models, utterances): the log of the summed paths of each transcript, less that of the `denominator` graph.
 
     `scores` have been multiplied by the acoustic `scale`, and here the transitions are. With a `boost`, a rival path
     gains that much for each frame in which it departs from the transcript's (Povey et al. 2008). An utterance that
     either graph does not fit gives zero.
     """
     tables = scale * model.log_transitions().detach(), model.density
-    right = forward_backward(scores, *tables, batch.graph, batch.offsets)
+    numerator = forward_backward(scores, *tables, batch.graph, batch.offsets)
     if boost:
-        scores = scores - boost * torch.autograd.grad(right.sum(), scores, retain_graph=True)[0]
-    difference = right - forward_backward(scores, *tables, rivals, batch.offsets)
+        scores = scores - boost * torch.autograd.grad(numerator.sum(), scores, retain_graph=True)[0]
+    difference = numerator - forward_backward(scores, *tables, denominator, batch.offsets)
     return difference.where(difference.isfinite(), torch.zeros_like(difference))
 
 
-def accumulate(hmm: HMM, batch: Batch, rivals: Graph, scale: float, boost: float) -> tuple[Tensor, Tensor]:
+def accumulate(hmm: HMM, batch: Batch, denominator: Graph, scale: float, boost: float) -> tuple[Tensor, Tensor]:
     """One model's objective, and its `signed_moments` under the objective's gradient."""
     with torch.no_grad():
         scores = hmm.scores(batch).mul_(scale)
     with torch.enable_grad():
-        objective = mutual_information(hmm, scores.requires_grad_(), batch, rivals, scale, boost).sum()
+        objective = mutual_information(hmm, scores.requires_grad_(), batch, denominator, scale, boost).sum()
         (gradient,) = torch.autograd.grad(objective, scores)
     return objective.detach(), signed_moments(hmm, hmm.take(batch.frames), gradient[0], _LEAST_WEIGHT)
 
@@ -48,10 +48,10 @@ def update(hmm: HMM, moments: Tensor, smoothing: float) -> None:
     D is `smoothing` plus twice the count against it, and is doubled until half of it keeps every variance positive.
     """
     means, variances = hmm.means[0].double(), hmm.log_variances[0].double().exp()
-    own = torch.cat([means, variances + means.square(), torch.ones_like(means[..., :1])], 2)
+    current_moments = torch.cat([means, variances + means.square(), torch.ones_like(means[..., :1])], 2)
 
     def moved(inertia: Tensor) -> tuple[Tensor, Tensor]:
-        sums = moments[0] - moments[1] + inertia * own
+        sums = moments[0] - moments[1] + inertia * current_moments
         mean, square = (sums[..., :-1] / sums[..., -1:]).chunk(2, dim=2)
         return mean, square - mean.square()
 

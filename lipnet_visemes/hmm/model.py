@@ -67,8 +67,8 @@ class HMM(nn.Module):
         """Rebuild a module from its `state_dict`, on the device that holds that."""
         tyings = list(map(Tying, state["density"].cpu().numpy(), state["transition"].cpu().numpy()))
         hmm = cls(topology, tyings, state["means"].shape[3], state["means"].shape[2])
-        own = {name: state[name][:, : hmm.means.shape[1]] for name in ("means", "log_variances", "weight_logits")}
-        hmm.load_state_dict(state | own)
+        trimmed = {name: state[name][:, : hmm.means.shape[1]] for name in ("means", "log_variances", "weight_logits")}
+        hmm.load_state_dict(state | trimmed)
         return hmm.to(state["means"].device)
 
     def select(self, models: Sequence[int]) -> "HMM":

@@ -79,8 +79,8 @@ def grow(seen: Seen, topology: Topology, mono: Tying, leaves: int, least: float,
             side, question = np.argwhere(fair)[gains.round(6).argmax()]
             heapq.heappush(queue, (-gains.max(), number, side, questions[side, question]))
 
-    for own in range(mono.density.max() + 1):
-        offer(_Leaf(own, np.flatnonzero(root == own), np.ones((2, len(topology.phones)), bool)))
+    for mono_density in range(mono.density.max() + 1):
+        offer(_Leaf(mono_density, np.flatnonzero(root == mono_density), np.ones((2, len(topology.phones)), bool)))
     while queue and len(open_leaves) < leaves:
         _, number, side, question = heapq.heappop(queue)
         leaf = open_leaves.pop(number)

@@ -55,10 +55,10 @@ class Triphones(HMM):
         """A speaker who was not trained on is adapted to without labels, on all of their utterances here."""
         frames = [self.projection(x) for x in features]
         for speaker in dict.fromkeys(speakers) if self.prior else ():
-            own = [n for n, name in enumerate(speakers) if name == speaker]
+            utterances = [n for n, name in enumerate(speakers) if name == speaker]
             known = self.transforms.get(speaker)
-            matrix = self._adapt([frames[n] for n in own], grammar()) if known is None else known
-            for n in own:
+            matrix = self._adapt([frames[n] for n in utterances], grammar()) if known is None else known
+            for n in utterances:
                 frames[n] = affine(frames[n], matrix)
         return frames
 
@@ -69,7 +69,7 @@ class Triphones(HMM):
         for _ in range(_ROUNDS if frames else 0):
             paths = decode(self, [affine(x, matrix) for x in frames], graph, [Weights(self.first_scale)])
             arcs = [path.arcs for ((path,),) in paths]
-            plain = np.concatenate([x[: len(own)] for x, own in zip(frames, arcs, strict=True)])
+            plain = np.concatenate([x[: len(path_arcs)] for x, path_arcs in zip(frames, arcs, strict=True)])
             matrix = adapter(plain, affine(plain, matrix), density[graph.label[np.concatenate(arcs)]])
         return matrix
 
@@ -82,9 +82,16 @@ class Triphones(HMM):
 
     @classmethod
     def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Triphones":
-        own, matrix, transforms = about["triphones"], state.pop("projection").numpy(), state.pop("transforms").numpy()
+        settings, matrix, transforms = (
+            about["triphones"],
+            state.pop("projection").numpy(),
+            state.pop("transforms").numpy(),
+        )
         model = cls.from_state(Topology(about["topology"], state.pop("contexts").numpy()), state)
-        width, reach, step = own["window"]
-        model.projection, model.prior = Projection(width, reach, step, matrix), own["prior"]
-        model.transforms, model.first_scale = dict(zip(own["speakers"], transforms, strict=True)), own["first_scale"]
+        width, reach, step = settings["window"]
+        model.projection, model.prior = Projection(width, reach, step, matrix), settings["prior"]
+        model.transforms, model.first_scale = (
+            dict(zip(settings["speakers"], transforms, strict=True)),
+            settings["first_scale"],
+        )
         return model

@@ -36,16 +36,16 @@ def word_starts(
             plain, transitions = model.scores(batch), model.log_transitions()
             scores = torch.cat([plain, plain[..., model.density[0, upload(state, device)]]], 2)
         density = torch.cat([model.density, plain.shape[2] + torch.arange(len(word), device=device)[None]], 1)
-        found = scores.new_zeros(len(temperatures), scores.shape[1], words)
-        for out, temperature in zip(found, temperatures, strict=True):
+        starts = scores.new_zeros(len(temperatures), scores.shape[1], words)
+        for out, temperature in zip(starts, temperatures, strict=True):
             factor = 1 / (max(weights.scale, 1) * temperature)
             with torch.enable_grad():
-                own, scaled = (factor * scores).requires_grad_(), (factor * x for x in weights)
-                total = forward_backward(own, factor * transitions, density, marked, batch.offsets, *scaled)
+                tempered, scaled = (factor * scores).requires_grad_(), (factor * x for x in weights)
+                total = forward_backward(tempered, factor * transitions, density, marked, batch.offsets, *scaled)
                 out.index_add_(
-                    1, upload(word, device), torch.autograd.grad(total.sum(), own)[0][0, :, plain.shape[2] :]
+                    1, upload(word, device), torch.autograd.grad(total.sum(), tempered)[0][0, :, plain.shape[2] :]
                 )
-        yield from np.split(found.cpu().numpy(), batch.offsets[1:-1], axis=1)
+        yield from np.split(starts.cpu().numpy(), batch.offsets[1:-1], axis=1)
 
 
 def near(starts: np.ndarray, frames: Sequence[int]) -> np.ndarray:

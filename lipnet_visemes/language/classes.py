@@ -24,13 +24,13 @@ def _merged(table: np.ndarray, cost: float) -> np.ndarray:
     def joined(a: np.ndarray, b: np.ndarray, cost: float = cost) -> np.ndarray:
         return worth(a + b, cost) - worth(a, cost) - worth(b, cost)
 
-    own, gain = table.diagonal(), np.zeros(table.shape)
+    diagonal, gain = table.diagonal(), np.zeros(table.shape)
     for side in table, table.T:
         cells, sums = joined(side[:, None], side[None]), side.sum(1)
         gain += (
             cells.sum(2) - np.einsum("iji->ij", cells) - np.einsum("ijj->ij", cells) - joined(sums[:, None], sums, 0)
         )
-    block = own[:, None], own, table, table.T
+    block = diagonal[:, None], diagonal, table, table.T
     return gain + worth(np.asarray(sum(block))) - sum(map(worth, block))
 
 
@@ -60,14 +60,14 @@ def class_bigram(sentences: Sequence[Sequence[str]], vocabulary: Collection[str]
     pairs = np.array([[seen[history][word] for word in words] for history in histories], float)
     classes = find_classes(pairs)
     same = (classes[:, None] == classes).astype(float)
-    between, within, said = same @ pairs @ same, pairs.sum(0) / (same @ pairs.sum(0)), pairs.sum(1, keepdims=True)
+    between, within, totals = same @ pairs @ same, pairs.sum(0) / (same @ pairs.sum(0)), pairs.sum(1, keepdims=True)
 
     def left_one_out(strength: float) -> float:
-        prior = np.maximum(between - 1.5, 1e-3) / np.maximum(same @ said - 1, 1) * within
-        return float((pairs * np.log((np.maximum(pairs - 1, 0) + strength * prior) / (said - 1 + strength))).sum())
+        prior = np.maximum(between - 1.5, 1e-3) / np.maximum(same @ totals - 1, 1) * within
+        return float((pairs * np.log((np.maximum(pairs - 1, 0) + strength * prior) / (totals - 1 + strength))).sum())
 
     strength = max(_STRENGTHS, key=left_one_out)
-    rows = (pairs + strength * np.maximum(between - 0.5, 0) / (same @ said) * within) / (said + strength)
+    rows = (pairs + strength * np.maximum(between - 0.5, 0) / (same @ totals) * within) / (totals + strength)
     for history, row in zip(histories, rows, strict=True):
         known = model.followers[history] = {w: math.log(p) for w, p in zip(words, row, strict=True) if p}
         if (unseen := 1 - sum(math.exp(model.unigrams[word]) for word in known)) > 1e-9:

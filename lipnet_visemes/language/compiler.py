@@ -145,9 +145,12 @@ class Compiler:
         Each history is a junction, reached through a copy of its last word.
         """
         known = [word for word in model.words if word in self._piece_of]
-        longer = (own for own in model.followers.keys() | model.backoffs.keys() if " " in own)
+        longer = (context for context in model.followers.keys() | model.backoffs.keys() if " " in context)
         usable = {ENTER, *known}.issuperset
-        histories = [ENTER, *sorted([*known, *(own for own in longer if usable(own.split()))], key=_backwards)]
+        histories = [
+            ENTER,
+            *sorted([*known, *(context for context in longer if usable(context.split()))], key=_backwards),
+        ]
         place = {history: n for n, history in enumerate([*histories, EXIT])}
         junction = {history: 2 + n for n, history in enumerate([*histories, ""])}
         entries, exits = [(place[ENTER], START, 0.0)], [(place[EXIT], FINAL, 0.0)]
@@ -156,8 +159,10 @@ class Compiler:
                 if word in place and word != ENTER:
                     reached = model.longest(f"{history} {word}") if word != EXIT and history else word
                     entries.append((place[reached], node, score))
-            exits += [(place[history], junction[own], weight) for own, weight in model.fallbacks(history) if history]
-        graph = self._assemble([own.rpartition(" ")[2] for own in place], entries, exits, len(junction) + 2)
+            exits += [
+                (place[history], junction[fallback], weight) for fallback, weight in model.fallbacks(history) if history
+            ]
+        graph = self._assemble([context.rpartition(" ")[2] for context in place], entries, exits, len(junction) + 2)
         return graph if self.topology.contexts is None else in_context(graph, self.topology)
 
     def _assemble(self, words: Sequence[str], entries: list[_Link], exits: list[_Link], junctions: int) -> Graph:

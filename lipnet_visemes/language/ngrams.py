@@ -53,8 +53,8 @@ class NGrams:
             yield history, weight
 
     def score(self, history: str, word: str) -> float:
-        for own, weight in self.fallbacks(self.longest(history)):
-            if word in (known := self.followers.get(own, {}) if own else self.unigrams):
+        for context, weight in self.fallbacks(self.longest(history)):
+            if word in (known := self.followers.get(context, {}) if context else self.unigrams):
                 return weight + known[word]
         return -math.inf
 

@@ -99,10 +99,10 @@ def phone_classes(phones: Iterable[str], vowels: Collection[str] | None = None) 
         names = {phone: unicodedata.normalize("NFC", phone) for phone in spoken}
         given = {unicodedata.normalize("NFC", vowel) for vowel in vowels}
         loose = set(map(canonical, given - set(names.values()))) | (given & VOWELS)  # SAMPA's V is not its v
-        found = {phone for phone, name in names.items() if name in given or canonical(name) in loose}
-        if spoken and not found and any(phone_class(phone) != CONSONANT for phone in spoken):
+        matched = {phone for phone, name in names.items() if name in given or canonical(name) in loose}
+        if spoken and not matched and any(phone_class(phone) != CONSONANT for phone in spoken):
             raise InputError(f"none of the vowels {listing(vowels)} is among the phonemes, which are {listing(spoken)}")
-        return {phone: VOWEL if phone in found else CONSONANT for phone in classes}
+        return {phone: VOWEL if phone in matched else CONSONANT for phone in classes}
     if _is_sampa(spoken):
         return classes | {phone: VOWEL if phone.lstrip('"%')[0] in _SAMPA_VOWELS else CONSONANT for phone in spoken}
     classes |= {phone: phone_class(phone) for phone in spoken}

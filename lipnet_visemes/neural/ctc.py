@@ -32,11 +32,14 @@ class Ctc:
         used = {token for variants in spellings.values() for spelling in variants for token in spelling}
         self.tokens = [SIL, SP, *sorted(used - set(SILENCES))]
         self.lexicon: Lexicon = {
-            word: [tuple(a + _DOUBLED * (a == b) for a, b in zip_longest(own, (*own[1:], SP))) for own in variants]
+            word: [
+                tuple(a + _DOUBLED * (a == b) for a, b in zip_longest(spelling, (*spelling[1:], SP)))
+                for spelling in variants
+            ]
             for word, variants in spellings.items()
         }
         phones = dict.fromkeys(
-            [*self.tokens, *(p for variants in self.lexicon.values() for own in variants for p in own)]
+            [*self.tokens, *(p for variants in self.lexicon.values() for spelling in variants for p in spelling)]
         )
         self.topology = Topology({phone: _SEPARATE if phone.endswith(_DOUBLED) else _SKIPPABLE for phone in phones})
         output = {token: n for n, token in enumerate(self.tokens, 1)}

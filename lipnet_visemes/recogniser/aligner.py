@@ -35,7 +35,11 @@ class Aligner:
             visemes,
             set(system.model.topology.phones),
         )
-        sayable = {word: kept for word, own in more.items() if (kept := [one for one in own if known.issuperset(one)])}
+        sayable = {
+            word: kept
+            for word, variants in more.items()
+            if (kept := [variant for variant in variants if known.issuperset(variant)])
+        }
         self._unsayable = {
             word: sorted(set(more[word][0]) - known) for word in more.keys() - sayable.keys() - system.lexicon.keys()
         }
@@ -52,9 +56,9 @@ class Aligner:
         ((path,),) = force_align(self.model, [frames], self._compiler.transcripts([words], may_stop))
         if not len(path.arcs):
             raise InputError(f"{len(frames)} frames are too few for {len(words)} words")
-        phones = [own for own in path.phones(self.model.topology) if own.name not in SILENCES]
+        phones = [phone for phone in path.phones(self.model.topology) if phone.name not in SILENCES]
         spoken = path.timed_words(self._compiler.words, self.model.topology)
-        spoken, phones = ([Segment(name, a + start, b + start) for name, a, b in own] for own in (spoken, phones))
+        spoken, phones = ([Segment(name, a + start, b + start) for name, a, b in tier] for tier in (spoken, phones))
         return spoken, phones
 
     def _in_windows(self, frames: np.ndarray, words: Sequence[str]) -> tuple[list[Segment], list[Segment]]:
@@ -72,17 +76,20 @@ class Aligner:
                 if is_last
                 else (frames[start : start + size], words[first : first + size // 6])
             )
-            found, inside = self._segments(*window, start, not is_last)
-            new = [own for own in found[len(spoken) - first :] if is_last or own.end < start + 2 * size // 3]
+            window_words, window_phones = self._segments(*window, start, not is_last)
+            new = [word for word in window_words[len(spoken) - first :] if is_last or word.end < start + 2 * size // 3]
             if new:  # the word before may have ended a little later in the last window
                 begins = new[0].start
                 if spoken and phones[-1].start >= begins:
-                    spoken, phones, size = spoken[:first], [own for own in phones if own.start < start], 2 * size
+                    spoken, phones, size = spoken[:first], [phone for phone in phones if phone.start < start], 2 * size
                     continue
                 spoken, phones = (
-                    [*own[:-1], *(x._replace(end=min(x.end, begins)) for x in own[-1:])] for own in (spoken, phones)
+                    [*tier[:-1], *(x._replace(end=min(x.end, begins)) for x in tier[-1:])] for tier in (spoken, phones)
                 )
-                spoken, phones = spoken + new, phones + [own for own in inside if begins <= own.start < new[-1].end]
+                spoken, phones = (
+                    spoken + new,
+                    phones + [phone for phone in window_phones if begins <= phone.start < new[-1].end],
+                )
             if is_last:
                 return spoken, phones
             size *= 1 if new else 2
@@ -91,9 +98,9 @@ class Aligner:
         for word in (word for word in words if word in self._unsayable):
             raise InputError(f"the run has no model of {listing(self._unsayable[word])}, which {word!r} needs")
         spoken, phones = self._in_windows(frames, words)
-        visemes = [Segment(self.visemes.viseme(own.name), *own[1:]) for own in phones]
+        visemes = [Segment(self.visemes.viseme(phone.name), *phone[1:]) for phone in phones]
         tiers = {"words": spoken, "phonemes": phones, "visemes": visemes}
-        timed = {key: [Word(name, self._time(a), self._time(b)) for name, a, b in own] for key, own in tiers.items()}
+        timed = {key: [Word(name, self._time(a), self._time(b)) for name, a, b in tier] for key, tier in tiers.items()}
         return Tiers(self._time(len(frames)), timed)
 
     def _time(self, frame: int) -> float:

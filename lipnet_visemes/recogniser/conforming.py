@@ -29,8 +29,8 @@ class Mouths:
 
     @classmethod
     def of_form(cls, form: str, trackers: Trackers) -> "Mouths | None":
-        found = re.match(r"(\d+)x(\d+) (grey|colour) mouths", form)
-        return cls(int(found[2]), int(found[1]), 1 if found[3] == "grey" else 3, trackers) if found else None
+        match = re.match(r"(\d+)x(\d+) (grey|colour) mouths", form)
+        return cls(int(match[2]), int(match[1]), 1 if match[3] == "grey" else 3, trackers) if match else None
 
     @classmethod
     def usual_in(cls, loads: Sequence[Callable[[], Clip]], trackers: Trackers) -> "Mouths | None":

@@ -39,8 +39,8 @@ class Said(NamedTuple):
 
 class _Pair(NamedTuple):
     wanted: int
-    found: int
-    lag: int  # the frame of the one found at which the wanted one starts
+    partner: int
+    lag: int  # the frame of the partner at which the wanted one starts
 
 
 def _trace(recording: Recording) -> np.ndarray:
@@ -52,10 +52,10 @@ def _trace(recording: Recording) -> np.ndarray:
     return nearest_frames(track.evenly(lips), recording.frame_rate, _RATE).astype(np.float32)
 
 
-def _windows(trace: np.ndarray, every: bool) -> np.ndarray:
-    """(places, values), each about its mean. Without `every`, only the one in the middle."""
+def _windows(trace: np.ndarray, shifted: bool) -> np.ndarray:
+    """(places, values), each about its mean. Unless `shifted`, only the one in the middle."""
     padded = trace if len(trace) >= _WINDOW else np.resize(trace, (_WINDOW, trace.shape[1]))
-    if every:
+    if shifted:
         windows = sliding_window_view(padded, _WINDOW, axis=0)[..., ::_STEP]
     else:
         windows = padded[(len(padded) - _WINDOW) // 2 :][:_WINDOW:_STEP].T[None]
@@ -84,8 +84,8 @@ def _nearest(wanted: Sequence[np.ndarray], pool: Sequence[np.ndarray], shifted: 
         places = torch.cat([places, where[torch.cat([top.indices for top in tops])]], 1)
         best, kept = best.topk(min(count, best.shape[1]))
         places, first, block = places.gather(1, kept[..., None].expand(-1, -1, 2)), last, []
-    for n, found in enumerate(places.tolist()):
-        yield from (_Pair(n, other, place - starts[n]) for other, place in found)
+    for n, neighbours in enumerate(places.tolist()):
+        yield from (_Pair(n, other, place - starts[n]) for other, place in neighbours)
 
 
 def _pictures(recording: Recording, first: int) -> np.ndarray:
@@ -120,11 +120,11 @@ def _same_pictures(a: Recording, b: Recording, lag: int, are_twins: bool) -> boo
     pairs = [pair for pair in (likeness.overlap(x, y, near) for near in lags) if len(pair[0]) > _WINDOW // 3]
     if not pairs:
         return False
-    found = likeness.of_pictures(*max(pairs, key=lambda pair: likeness.correlation(*pair)))
-    if found.is_copy or (are_twins and found.is_likely):
+    similarity = likeness.of_pictures(*max(pairs, key=lambda pair: likeness.correlation(*pair)))
+    if similarity.is_copy or (are_twins and similarity.is_likely):
         return True
     with suppress(InputError):  # where the pictures cannot tell, the sound can
-        if are_twins and found.is_possible and a.video and b.video:
+        if are_twins and similarity.is_possible and a.video and b.video:
             return likeness.of_sounds(heard(a.video).values, heard(b.video).values, range(-15, 16)) >= _SAME_SOUND
     return False
 
@@ -152,34 +152,36 @@ class Finder:
 
     def _alike(self, wanted: Sequence[Said], pool: Sequence[Said]) -> Iterator[tuple[int, int]]:
         """Of recordings of one form."""
-        traces, pooled = ([_trace(said.recording) for said in side] for side in (wanted, pool))
+        traces, pooled = ([_trace(utterance.recording) for utterance in side] for side in (wanted, pool))
         shifted = self._sounds or not wanted[0].recording.form.startswith("features")
 
         def are_twins(pair: _Pair) -> bool:
-            same_length = abs(len(traces[pair.wanted]) - len(pooled[pair.found])) <= 2 and abs(pair.lag) <= 1
-            return same_length and wanted[pair.wanted].words == pool[pair.found].words
+            same_length = abs(len(traces[pair.wanted]) - len(pooled[pair.partner])) <= 2 and abs(pair.lag) <= 1
+            return same_length and wanted[pair.wanted].words == pool[pair.partner].words
 
         def strength(pair: _Pair) -> float:
-            a, b = pooled[pair.found], traces[pair.wanted]
+            a, b = pooled[pair.partner], traces[pair.wanted]
             x, y = likeness.overlap(a, b, pair.lag)
-            is_other = wanted[pair.wanted].recording.digest != pool[pair.found].recording.digest
+            is_other = wanted[pair.wanted].recording.digest != pool[pair.partner].recording.digest
             return likeness.correlation(x, y) if is_other and 2 * len(x) > min(len(a), len(b)) else 0
 
         pairs: dict[tuple[int, int], _Pair] = {}
         for pair in _nearest(traces, pooled, shifted, 3 * _PARTNERS if shifted else _PARTNERS):
-            is_short = min(len(traces[pair.wanted]), len(pooled[pair.found])) < likeness.LONG
+            is_short = min(len(traces[pair.wanted]), len(pooled[pair.partner])) < likeness.LONG
             if pair[:2] not in pairs and strength(pair) >= _LEAST_TRACE[is_short or not shifted]:
-                pairs[pair.wanted, pair.found] = pair
+                pairs[pair.wanted, pair.partner] = pair
         by_words: dict[tuple[str, ...], list[int]] = {}
-        for n, said in enumerate(pool if shifted else ()):
-            by_words.setdefault(said.words, []).append(n)
-        for n, said in enumerate(wanted):
-            twins = filter(are_twins, (_Pair(n, other, 0) for other in by_words.get(said.words, ())))
+        for n, utterance in enumerate(pool if shifted else ()):
+            by_words.setdefault(utterance.words, []).append(n)
+        for n, utterance in enumerate(wanted):
+            twins = filter(are_twins, (_Pair(n, other, 0) for other in by_words.get(utterance.words, ())))
             if (twin := max(twins, key=strength, default=None)) and strength(twin) >= _LEAST_TRACE_OF_TWINS:
-                pairs.setdefault((n, twin.found), twin)
+                pairs.setdefault((n, twin.partner), twin)
 
         def confirmed(pair: _Pair) -> bool:
-            return self._confirmed(pool[pair.found].recording, wanted[pair.wanted].recording, pair.lag, are_twins(pair))
+            return self._confirmed(
+                pool[pair.partner].recording, wanted[pair.wanted].recording, pair.lag, are_twins(pair)
+            )
 
         yield from (
             key for key, same in zip(pairs, threads.spread_torch(confirmed, pairs.values()), strict=True) if same
@@ -188,15 +190,19 @@ class Finder:
     def __call__(self, wanted: Sequence[Said], pool: Sequence[Said]) -> Iterator[tuple[int, int]]:
         """The positions of each wanted recording and of one in the pool that is the same."""
         exact: dict[str, list[int]] = {}
-        for n, said in enumerate(pool):
-            exact.setdefault(said.recording.digest, []).append(n)
-        for n, said in enumerate(wanted):
-            yield from ((n, other) for other in exact.get(said.recording.digest, ()))
-        for form in dict.fromkeys(said.recording.form for said in wanted):
-            ours, theirs = (
-                [n for n, said in enumerate(side) if said.recording.form == form and said.recording.seconds > 0.3]
+        for n, utterance in enumerate(pool):
+            exact.setdefault(utterance.recording.digest, []).append(n)
+        for n, utterance in enumerate(wanted):
+            yield from ((n, other) for other in exact.get(utterance.recording.digest, ()))
+        for form in dict.fromkeys(utterance.recording.form for utterance in wanted):
+            in_wanted, in_pool = (
+                [
+                    n
+                    for n, utterance in enumerate(side)
+                    if utterance.recording.form == form and utterance.recording.seconds > 0.3
+                ]
                 for side in (wanted, pool)
             )
-            if ours and theirs:
-                for a, b in self._alike([wanted[n] for n in ours], [pool[n] for n in theirs]):
-                    yield ours[a], theirs[b]
+            if in_wanted and in_pool:
+                for a, b in self._alike([wanted[n] for n in in_wanted], [pool[n] for n in in_pool]):
+                    yield in_wanted[a], in_pool[b]

@@ -67,10 +67,10 @@ def given_track(video: Video, lips: Sequence[int] | None) -> Track:
     assert video.landmarks
     points, eyes, as_shown = read_landmarks(video.landmarks)
     times, views = zip(*((frame.time, frame.view) for frame in read_frames(video)), strict=True)
-    own = slice(first := first_frame_number(video), first + len(times))
-    if own.stop > len(points) or (own.stop < len(points) and not (video.start or video.end)):
-        raise InputError(f"{video.landmarks}: has landmarks for {len(points)} frames, but {video.path} has {own.stop}")
-    points, eyes = points[own], None if eyes is None else eyes[own]
+    span = slice(first := first_frame_number(video), first + len(times))
+    if span.stop > len(points) or (span.stop < len(points) and not (video.start or video.end)):
+        raise InputError(f"{video.landmarks}: has landmarks for {len(points)} frames, but {video.path} has {span.stop}")
+    points, eyes = points[span], None if eyes is None else eyes[span]
     if not as_shown:
         points = np.array([view.stretched(x) for view, x in zip(views, points, strict=True)])
         eyes = None if eyes is None else np.array([view.stretched(x) for view, x in zip(views, eyes, strict=True)])

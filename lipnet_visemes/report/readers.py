@@ -16,18 +16,18 @@ FILES = "report.html", "readers.csv", "readers.tex", "readers.pdf"
 
 
 def _by_reader(readings: Sequence[Reading]) -> list[list[Reading]]:
-    return [list(own) for _, own in groupby(readings, lambda own: (own.reader, own.is_human))]
+    return [list(group) for _, group in groupby(readings, lambda reading: (reading.reader, reading.is_human))]
 
 
 def table(readings: Sequence[Reading], stages: Sequence[str]) -> Table:
     """A star marks a reader who keeps the score of an earlier stage."""
     rows = []
-    for own in _by_reader(readings):
-        scores = {(r.stage, unit): getattr(r, unit).accuracy for r in own for unit in ("word", "viseme")}
+    for group in _by_reader(readings):
+        scores = {(r.stage, unit): getattr(r, unit).accuracy for r in group for unit in ("word", "viseme")}
         cells = (
             Number(scores.get((stage, unit), float("nan")), ".2f") for stage in stages for unit in ("word", "viseme")
         )
-        rows.append([own[0].reader + " *" * any(r.carried for r in own), *cells])
+        rows.append([group[0].reader + " *" * any(r.carried for r in group), *cells])
     return Table(
         ["Reader", *(f"Stage {stage} {unit} accuracy" for stage in stages for unit in ("word", "viseme"))], rows
     )
@@ -37,15 +37,15 @@ def _figure(readings: Sequence[Reading]) -> "Figure":
     from lipnet_visemes.report.figures import plain_axes
 
     figure, (ax,) = plain_axes((6.5, 4.6))
-    for n, own in enumerate(_by_reader(readings)):
+    for n, group in enumerate(_by_reader(readings)):
         points, colour = (
-            [(r.viseme.accuracy, r.word.accuracy) for r in own],
-            f"C{n % 10}" if own[0].is_human else "black",
+            [(r.viseme.accuracy, r.word.accuracy) for r in group],
+            f"C{n % 10}" if group[0].is_human else "black",
         )
         for start, end in pairwise(points):
             ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": colour, "shrinkA": 4, "shrinkB": 4})
-        ax.plot(*zip(*points, strict=True), "o" if own[0].is_human else "s", color=colour)
-        ax.annotate(own[0].reader, points[-1], (6, 4), textcoords="offset points", color=colour, size=9)
+        ax.plot(*zip(*points, strict=True), "o" if group[0].is_human else "s", color=colour)
+        ax.annotate(group[0].reader, points[-1], (6, 4), textcoords="offset points", color=colour, size=9)
     ax.set(xlabel="Viseme accuracy, %", ylabel="Word accuracy, %")
     ax.margins(0.12)
     return figure
@@ -54,8 +54,13 @@ def _figure(readings: Sequence[Reading]) -> "Figure":
 def write(folder: Path, readings: Sequence[Reading], stages: Sequence[str], notes: Sequence[str]) -> None:
     from lipnet_visemes.report import html
 
-    (own := table(readings, stages)).save(folder / "readers")
+    (accuracies := table(readings, stages)).save(folder / "readers")
     pictures = html.pictures({"readers": partial(_figure, readings)}, folder)
     html.write_page(
-        folder, "readers.html", about={"synthetic": False}, tables={"readers": own}, pictures=pictures, notes=notes
+        folder,
+        "readers.html",
+        about={"synthetic": False},
+        tables={"readers": accuracies},
+        pictures=pictures,
+        notes=notes,
     )

@@ -110,9 +110,9 @@ def _steps(references: Ragged, hypotheses: Ragged) -> Iterator[Alignment]:
         while (going := i + j > 0).any():
             rows, i, j = rows[going], i[going], j[going]
             move = moves[i, j, rows]
-            said = np.where(move == _INSERTION, GAP, reference[rows, i - 1])
-            heard = np.where(move == _DELETION, GAP, hypothesis[rows, j - 1])
-            steps.append(np.stack([batch[rows], said, heard, j - 1]))
+            reference_tokens = np.where(move == _INSERTION, GAP, reference[rows, i - 1])
+            hypothesis_tokens = np.where(move == _DELETION, GAP, hypothesis[rows, j - 1])
+            steps.append(np.stack([batch[rows], reference_tokens, hypothesis_tokens, j - 1]))
             i, j = i - (move != _INSERTION), j - (move != _DELETION)
         yield Alignment([], len(references.lengths), *np.concatenate(steps, axis=1))
 
@@ -120,14 +120,15 @@ def _steps(references: Ragged, hypotheses: Ragged) -> Iterator[Alignment]:
 def count_numbers(references: Ragged, hypotheses: Ragged) -> np.ndarray:
     """`align_numbers(...).by_utterance()`, without keeping every pair."""
     return sum(
-        (own.by_utterance() for own in _steps(references, hypotheses)), np.zeros((len(references.lengths), 4), int)
+        (part.by_utterance() for part in _steps(references, hypotheses)), np.zeros((len(references.lengths), 4), int)
     )
 
 
 def align_numbers(references: Ragged, hypotheses: Ragged, symbols: list[str]) -> Alignment:
     """As `align`, for tokens that are positions in `symbols`."""
     pairs = [
-        np.stack([own.utterance, own.reference, own.hypothesis, own.place]) for own in _steps(references, hypotheses)
+        np.stack([part.utterance, part.reference, part.hypothesis, part.place])
+        for part in _steps(references, hypotheses)
     ]
     return Alignment(symbols, len(references.lengths), *np.concatenate([np.zeros((4, 0), int), *pairs], axis=1))
 
@@ -147,7 +148,7 @@ def align(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Alignme
 
 def hits(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> np.ndarray:
     """For each token of the hypotheses, laid end to end, whether it is aligned with the same token."""
-    found, starts = align(references, hypotheses), np.cumsum([0, *map(len, hypotheses)])
+    alignment, starts = align(references, hypotheses), np.cumsum([0, *map(len, hypotheses)])
     right = np.zeros(starts[-1], bool)
-    right[(starts[found.utterance] + found.place)[found.reference == found.hypothesis]] = True
+    right[(starts[alignment.utterance] + alignment.place)[alignment.reference == alignment.hypothesis]] = True
     return right

@@ -34,8 +34,8 @@ class Calibration(NamedTuple):
             return float((np.logaddexp(0, odds) - targets * odds).sum()), np.array([errors @ x, errors.sum()])
 
         bounds = (0.01, None), (None, None)
-        fits = [minimize(loss, [0.5, 0], (_odds(own),), "L-BFGS-B", True, bounds=bounds) for own in posteriors]
-        best = int(np.argmin([round(own.fun, 3) for own in fits]))
+        fits = [minimize(loss, [0.5, 0], (_odds(row),), "L-BFGS-B", True, bounds=bounds) for row in posteriors]
+        best = int(np.argmin([round(result.fun, 3) for result in fits]))
         return cls(temperatures[best], *fits[best].x.round(3).tolist())
 
     def __call__(self, posteriors: np.ndarray) -> np.ndarray:
@@ -52,13 +52,13 @@ def area_under_roc(confidences: np.ndarray, right: np.ndarray) -> float:
 def reliability(confidences: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(3, bins): the count, the mean confidence and the share that is right, in the equal bins that have words."""
     place = np.minimum(confidences * BINS, BINS - 1).astype(int)
-    counts, *sums = (np.bincount(place, own, BINS) for own in (None, confidences, right))
-    return np.array([counts, *(own / np.maximum(counts, 1) for own in sums)])[:, counts > 0]
+    counts, *sums = (np.bincount(place, weights, BINS) for weights in (None, confidences, right))
+    return np.array([counts, *(total / np.maximum(counts, 1) for total in sums)])[:, counts > 0]
 
 
 def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:
-    counts, expected, found = reliability(confidences, right)
-    return float(counts @ abs(expected - found) / max(counts.sum(), 1))
+    counts, expected, observed = reliability(confidences, right)
+    return float(counts @ abs(expected - observed) / max(counts.sum(), 1))
 
 
 def errors_left(confidences: np.ndarray, right: np.ndarray) -> np.ndarray:

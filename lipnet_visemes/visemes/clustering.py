@@ -44,7 +44,7 @@ def cluster(
     labels = confusion.labels
     between = confusion.matrix + confusion.matrix.T
     np.fill_diagonal(between, 0)
-    said, output = confusion.table[:-1].sum(1), confusion.table[:, :-1].sum(0)
+    occurrences, output = confusion.table[:-1].sum(1), confusion.table[:, :-1].sum(0)
     by_name = sorted(range(len(labels)), key=labels.__getitem__)
     silent = [i for i in by_name if canonical(labels[i]) in SILENCES]
     garbage = [i for i in by_name if i not in silent and not output[i]]
@@ -56,7 +56,7 @@ def cluster(
     classes = list(phone_classes(labels, vowels).values())
     allowed = [(i, j) for i, j in combinations(spoken, 2) if mix or classes[i] == classes[j]]
     links.add_edges_from(
-        (i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (said[i] + said[j])
+        (i, j) for i, j in allowed if between[i, j] and between[i, j] >= min_rate * (occurrences[i] + occurrences[j])
     )
     linked = links.number_of_edges() / max(len(allowed), 1)
 
@@ -68,9 +68,9 @@ def cluster(
     while left:
         group = min(map(sorted, nx.find_cliques(left)), key=rank)
         left.remove_nodes_from(group)
-        hosts = [own for own in groups if any(links.has_edge(group[0], i) for i in own)]
+        hosts = [host for host in groups if any(links.has_edge(group[0], i) for i in host)]
         if relaxed and len(group) == 1 and hosts:
-            max(hosts, key=lambda own: between[group[0], own].sum()).extend(group)
+            max(hosts, key=lambda host: between[group[0], host].sum()).extend(group)
         else:
             groups.append(group)
     named = {f"v{n:02}": group for n, group in enumerate(groups, 1)} | {GARBAGE: garbage, SIL: silent}

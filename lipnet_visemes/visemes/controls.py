@@ -23,8 +23,12 @@ def random_like(
     phones = sorted(phone for members in model.visemes.values() for phone in members)
     for phone, kind in phone_classes(phones, vowels).items():
         classes.setdefault("" if mix else kind, []).append(phone)
-    swap = {old: new for own in classes.values() for old, new in zip(own, rng.permutation(own).tolist(), strict=True)}
-    return VisemeMap(RANDOM, {viseme: sorted(map(swap.__getitem__, own)) for viseme, own in model.visemes.items()})
+    swap = {
+        old: new for group in classes.values() for old, new in zip(group, rng.permutation(group).tolist(), strict=True)
+    }
+    return VisemeMap(
+        RANDOM, {viseme: sorted(map(swap.__getitem__, members)) for viseme, members in model.visemes.items()}
+    )
 
 
 def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | None = None) -> Iterator[VisemeMap]:
@@ -38,9 +42,9 @@ def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | N
     alike = rates + rates.T - (0 if mix else 3) * (classes[:, None] != classes)
     groups = [[n] for n in range(len(labels))]
     while len(groups) > 2:
-        shares = np.array([np.bincount(own, minlength=len(labels)) / len(own) for own in groups])
+        shares = np.array([np.bincount(group, minlength=len(labels)) / len(group) for group in groups])
         means = (shares @ alike @ shares.T).round(12)
         i, j = max(combinations(range(len(groups)), 2), key=means.__getitem__)
         groups[i] += groups.pop(j)
-        visemes = {f"v{n:02}": sorted(labels[k] for k in own) for n, own in enumerate(groups, 1)}
+        visemes = {f"v{n:02}": sorted(labels[k] for k in group) for n, group in enumerate(groups, 1)}
         yield VisemeMap(f"{MERGED}-{len(groups)}", visemes)

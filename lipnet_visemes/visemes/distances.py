@@ -12,8 +12,8 @@ def distances(maps: Sequence[VisemeMap], others: Sequence[VisemeMap], phones: Se
 
     It is a metric, and is zero only for maps that group the phonemes alike.
     """
-    groupings = (np.array([own.grouping(phones) for own in side]) for side in (maps, others))
-    a, b = ((own[:, :, None] == own[:, None, :]).astype(float) for own in groupings)
+    groupings = (np.array([viseme_map.grouping(phones) for viseme_map in side]) for side in (maps, others))
+    a, b = ((grouping[:, :, None] == grouping[:, None, :]).astype(float) for grouping in groupings)
     shared = np.einsum("aij,bij->abi", a, b)
     return np.log2(a.sum(2)[:, None] * b.sum(2) / shared**2).mean(2)
 
@@ -26,6 +26,9 @@ def most_typical(maps: Sequence[VisemeMap], phones: Sequence[str]) -> VisemeMap:
 def adjusted_rand(first: VisemeMap, second: VisemeMap, phones: Sequence[str]) -> float:
     """How far two maps agree on which pairs of phonemes share a viseme: 1 for the same map, and 0 by chance."""
     i, j = np.triu_indices(len(phones), 1)
-    a, b = (own[i] == own[j] for own in (np.array(one.grouping(phones)) for one in (first, second)))
+    a, b = (
+        grouping[i] == grouping[j]
+        for grouping in (np.array(viseme_map.grouping(phones)) for viseme_map in (first, second))
+    )
     chance, most = a.sum() * b.sum() / max(len(a), 1), (a.sum() + b.sum()) / 2
     return float(((a & b).sum() - chance) / (most - chance)) if most != chance else 1.0

@@ -56,8 +56,8 @@ def _grouped(path: Path, entries: _Entries) -> Visemes:
 
 def _column(header: Sequence[str], patterns: Sequence[str], taken: int | None = None) -> int | None:
     names = [folded(cell).replace("_", " ") for cell in header]
-    found = (n for pattern in patterns for n, name in enumerate(names) if n != taken and re.search(pattern, name))
-    return next(found, None)
+    columns = (n for pattern in patterns for n, name in enumerate(names) if n != taken and re.search(pattern, name))
+    return next(columns, None)
 
 
 def _under_header(path: Path, rows: list[Row]) -> _Entries | None:
@@ -102,25 +102,25 @@ def _without_header(path: Path, rows: list[Row]) -> Visemes:
     if not rows:
         raise InputError(f"{path}: has no visemes")
     groups = [(line, _phones(" ".join(cells))) for line, cells in rows]
-    everything = [name for _, names in groups for name in names]
-    if all(map(_is_phone, everything)) and len(set(everything)) == len(everything):
+    all_names = [name for _, names in groups for name in names]
+    if all(map(_is_phone, all_names)) and len(set(all_names)) == len(all_names):
         return _grouped(path, [(line, names[0], names) for line, names in groups if names])  # groups with no names
 
-    found: list[tuple[float, Visemes]] = []
+    candidates: list[tuple[float, Visemes]] = []
     errors: list[tuple[float, InputError]] = []
     for entries in _layouts(rows):
         phones = [phone for *_, members in entries for phone in members]
         known = sum(map(_is_phone, phones)) / max(len(phones), 1)
         try:
-            found.append((known, _grouped(path, entries)))
+            candidates.append((known, _grouped(path, entries)))
         except InputError as error:
             errors.append((known, error))
-    best = max((known for known, _ in found), default=0)
+    best = max((known for known, _ in candidates), default=0)
     if best < 0.5:
         if errors and (likeliest := max(errors, key=lambda failure: failure[0]))[0] >= 0.5:
             raise likeliest[1]
         raise InputError(f"{path}: needs a header row with the columns viseme, phonemes")
-    first, *others = (visemes for known, visemes in found if known >= best - 0.1)
+    first, *others = (visemes for known, visemes in candidates if known >= best - 0.1)
     grouping = [visemes for visemes in (first, *others) if any(len(members) > 1 for members in visemes.values())]
     size = max(map(_size, grouping), default=0)
     grouping = [visemes for visemes in grouping if _size(visemes) == size]

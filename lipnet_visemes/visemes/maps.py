@@ -120,6 +120,6 @@ def load_map(units: str) -> VisemeMap:
         return published[units.lower()]
     if not Path(units).expanduser().is_file():
         raise InputError(f"{units!r} is neither a map file nor a published map ({', '.join(published)})")
-    found = read_map(Path(units).expanduser())
-    taken = found.name.lower() in {PHONEMES, BEAR, "random", *published}
-    return VisemeMap(f"{found.name}-file", found.visemes) if taken else found
+    viseme_map = read_map(Path(units).expanduser())
+    taken = viseme_map.name.lower() in {PHONEMES, BEAR, "random", *published}
+    return VisemeMap(f"{viseme_map.name}-file", viseme_map.visemes) if taken else viseme_map

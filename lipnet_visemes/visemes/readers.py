@@ -30,10 +30,10 @@ def score_readers(
     """Everyone is scored on all the clips that anyone read in a stage. The `computer` sits the last stage."""
 
     def reading(reader: str, stage: str, sheet: Mapping[str, Tokens]) -> Reading:
-        clips = sorted({clip for (_, own), read in sheets.items() if own == stage for clip in read})
-        found = scorer([references[clip] for clip in clips], [sheet.get(clip, ()) for clip in clips])
+        clips = sorted({clip for (_, sheet_stage), read in sheets.items() if sheet_stage == stage for clip in read})
+        alignments = scorer([references[clip] for clip in clips], [sheet.get(clip, ()) for clip in clips])
         missing = tuple(clip for clip in clips if clip not in sheet)
-        return Reading(reader, stage, found["word"].counts(), found["viseme"].counts(), missing=missing)
+        return Reading(reader, stage, alignments["word"].counts(), alignments["viseme"].counts(), missing=missing)
 
     readings: list[Reading] = []
     for reader in dict.fromkeys(reader for reader, _ in sheets):

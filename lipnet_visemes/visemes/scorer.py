@@ -15,12 +15,14 @@ class Scorer:
 
     def __call__(self, references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> dict[str, Alignment]:
         sides = references, hypotheses
-        words = {word for side in sides for own in side for word in own}
+        words = {word for side in sides for sentence in side for word in sentence}
         spellings = {
             "phoneme": {word: pronounce([word], self.lexicon) for word in words},
             "viseme": {word: self.map.translate([word], self.lexicon) for word in words},
         }
         return {"word": align(*sides)} | {
-            unit: align(*([[token for word in own for token in spelled[word]] for own in side] for side in sides))
+            unit: align(
+                *([[token for word in sentence for token in spelled[word]] for sentence in side] for side in sides)
+            )
             for unit, spelled in spellings.items()
         }

@@ -11,11 +11,11 @@ _DAMPING = 0.01  # as a share of the Hessian's diagonal
 def _gradients(reference: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """(points, 2, points): from a shape, the warp's derivative at each point, as the mean of its triangles' by area."""
     sums, areas = np.zeros((len(reference), 2, len(reference))), np.full(len(reference), 1e-9)
-    for own in triangles:
-        corners = np.column_stack([reference[own], np.ones(3)])
+    for triangle in triangles:
+        corners = np.column_stack([reference[triangle], np.ones(3)])
         if (area := abs(np.linalg.det(corners))) > 1e-9:
-            sums[np.ix_(own, [0, 1], own)] += area * np.linalg.inv(corners)[:2]
-            areas[own] += area
+            sums[np.ix_(triangle, [0, 1], triangle)] += area * np.linalg.inv(corners)[:2]
+            areas[triangle] += area
     return sums / areas[:, None, None]
 
 

@@ -26,9 +26,9 @@ class FaceMesh:
         self, images: Sequence[np.ndarray], windows: Sequence[Window]
     ) -> list[tuple[np.ndarray, Window] | None]:
         """In each window that holds a face: the lips, the skin and the anchors, and the window to look in next."""
-        pictures = torch.from_numpy(np.stack([own.cut(x, _SIZE) for x, own in zip(images, windows, strict=True)]))
+        pictures = torch.from_numpy(np.stack([region.cut(x, _SIZE) for x, region in zip(images, windows, strict=True)]))
         outputs = (output.flatten(1).cpu().numpy() for output in self._mesh(pictures.to(self.device) / 255))
-        found: list[tuple[np.ndarray, Window] | None] = []
+        fits: list[tuple[np.ndarray, Window] | None] = []
         for window, lips, mesh, flag in zip(windows, *outputs, strict=True):
             # The mesh counts from the picture's corner, half a pixel before the first pixel's centre.
             face = window.to_image(mesh.reshape(-1, 3)[:, :2] - 0.5, _SIZE)
@@ -36,8 +36,8 @@ class FaceMesh:
             low, high = face.min(0), face.max(0)
             x, y = (low + high) / 2
             later = Window(x, y, _MARGIN * (high - low).max(), float(tilt(*face[ANCHORS[-2:]])))
-            found.append((np.concatenate([mouth, face[CHIN_AND_CHEEKS + ANCHORS]]), later) if flag[0] > 0 else None)
-        return found
+            fits.append((np.concatenate([mouth, face[CHIN_AND_CHEEKS + ANCHORS]]), later) if flag[0] > 0 else None)
+        return fits
 
     def settled(self, image: np.ndarray, rough: Window) -> tuple[np.ndarray, Window] | None:
         """Fit in a rough window, and again in the mesh's own."""

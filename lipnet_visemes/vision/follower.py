@@ -112,10 +112,10 @@ class Follower:
     @classmethod
     def fit(cls, labelled: Sequence[Labelled], others: Sequence[Labelled], kind: str, refine: bool) -> "Follower":
         """Learn from the `labelled` frames. The `others`, of which only the mesh is read, show the usual residual."""
-        shapes, meshes = (np.array([getattr(own, name) for own in labelled]) for name in ("points", "mesh"))
+        shapes, meshes = (np.array([getattr(frame, name) for frame in labelled]) for name in ("points", "mesh"))
         anchors = _upright(shapes, *_poses(shapes[:, -2:], _EYES)).mean(0)[-len(ANCHORS) :]
         factors, shifts = _poses(shapes[:, -len(ANCHORS) :], as_complex(anchors))
-        mesh, upright = (_upright(own, factors, shifts).reshape(len(own), -1) for own in (meshes, shapes))
+        mesh, upright = (_upright(points, factors, shifts).reshape(len(points), -1) for points in (meshes, shapes))
         scheme = (
             np.eye(mesh.shape[1] + 1, mesh.shape[1]) if np.array_equal(mesh, upright) else _regression(mesh, upright)
         )
@@ -138,9 +138,11 @@ class Follower:
         follower = cls(anchors, aam, coarse, predictors, refine or kind == "aam", scheme, np.empty(0))
 
         checked = [*others] or [*labelled]
-        begun = follower.from_mesh(np.array([own.mesh for own in checked]))
-        residuals = follower([own.picture for own in checked], begun)[1]
-        places = np.array([own.window.to_image(x, own.picture.shape) for own, x in zip(checked, begun, strict=True)])
+        begun = follower.from_mesh(np.array([frame.mesh for frame in checked]))
+        residuals = follower([frame.picture for frame in checked], begun)[1]
+        places = np.array(
+            [frame.window.to_image(x, frame.picture.shape) for frame, x in zip(checked, begun, strict=True)]
+        )
         starts = places[spread_out(places[:, -len(ANCHORS) :].reshape(len(places), -1), _STARTS)]
         return replace(follower, starts=starts, limit=float(np.clip(_SLACK * np.quantile(residuals, 0.9), *_LIMITS)))
 
@@ -150,7 +152,7 @@ class Follower:
 
     @cached_property
     def _fitters(self) -> list[Fitter]:
-        return [Fitter(own) for own in (self.coarse, self.aam) if own]
+        return [Fitter(aam) for aam in (self.coarse, self.aam) if aam]
 
     def _pose(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         factors, shifts = _poses(shapes[:, -len(ANCHORS) :], as_complex(self.anchors))

@@ -19,7 +19,7 @@ _BROW = 0.3  # the least room above the eyes
 def _shows_face(image: np.ndarray, tracker: Tracker) -> bool:
     """The face mesh also finds a face around a bare mouth, but puts its eyes at the picture's edge or beyond."""
     fitted = (tracker.mesh.settled(image, window) for window in tracker.mesh.detect(image))
-    return any(found and room_above_eyes(found[0][-2:]) >= _BROW for found in fitted)
+    return any(fit and room_above_eyes(fit[0][-2:]) >= _BROW for fit in fitted)
 
 
 def shows_mouth(video: Video, tracker: Tracker) -> bool | None:

@@ -39,7 +39,7 @@ def by_mesh(tracker: Tracker, videos: Sequence[Video]) -> list[Labelled]:
     """A few hundred frames from all the videos."""
     step = min(len(videos) // 3 + 1, _WIDEST_STEP)
     frames = (islice(read_frames(video), 0, step * -(-_CANDIDATES // len(videos)), step) for video in videos)
-    return [frame for _, own in tracker([Job(None, own, (), _Keeper()) for own in frames]) for frame in own]
+    return [frame for _, kept in tracker([Job(None, clip, (), _Keeper()) for clip in frames]) for frame in kept]
 
 
 def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled], list[Labelled]]:
@@ -47,63 +47,67 @@ def covering(candidates: Sequence[Labelled], count: int) -> tuple[list[Labelled]
 
     The mesh also finds faces in damaged frames, so those that look nothing like most are in neither.
     """
-    looks = np.array([own.picture[64:208:8, 72:184:8].ravel() for own in candidates], float)
+    looks = np.array([frame.picture[64:208:8, 72:184:8].ravel() for frame in candidates], float)
     plain = (looks - looks.mean(1, keepdims=True)) / (looks.std(1, keepdims=True) + 1)
     oddness = np.linalg.norm(plain - np.median(plain, axis=0), axis=1)
     usual = np.flatnonzero(oddness <= _ODDEST * np.median(oddness)).tolist()
     candidates, looks = [candidates[n] for n in usual], looks[usual]
-    shapes = np.array([own.points.ravel() for own in candidates])
+    shapes = np.array([frame.points.ravel() for frame in candidates])
     vectors = np.hstack(
-        [weight * own / np.sqrt(own.var(0).sum() + 1e-9) for own, weight in ((shapes, 1), (looks, 0.7))]
+        [weight * part / np.sqrt(part.var(0).sum() + 1e-9) for part, weight in ((shapes, 1), (looks, 0.7))]
     )
     chosen = spread_out(vectors, min(count, len(candidates) * 3 // 4 + 1))
-    return [candidates[n] for n in chosen], [own for n, own in enumerate(candidates) if n not in chosen]
+    return [candidates[n] for n in chosen], [frame for n, frame in enumerate(candidates) if n not in chosen]
 
 
 def _in_csv(path: Path, videos: Mapping[str, Video]) -> list[tuple[str, Frame, np.ndarray]]:
     wanted: dict[str, dict[int, tuple[int, np.ndarray]]] = {}
     rows, aliases = list(read_points(path, ["id"])), {name: name for name in videos}
     aliases |= {
-        f"{own.path.parent.name}_{own.path.stem}": name for name, own in videos.items() if not (own.start or own.end)
+        f"{video.path.parent.name}_{video.path.stem}": name
+        for name, video in videos.items()
+        if not (video.start or video.end)
     }
     ids = matching_ids((record["id"] for _, record, _ in rows), aliases)
     for line, record, points in rows:
         if record["id"] in ids and not np.isnan(points).any():
             wanted.setdefault(aliases[ids[record["id"]]], {})[int(record["frame"])] = line, points
-    found = []
-    for name, own in wanted.items():
-        for number, frame in enumerate(islice(read_frames(videos[name]), max(own) + 1)):
-            if number in own:
-                found.append((f"{path}, line {own[number][0]}", frame, frame.view.stretched(own.pop(number)[1])))
-        for number, (line, _) in own.items():
+    labels = []
+    for name, by_frame in wanted.items():
+        for number, frame in enumerate(islice(read_frames(videos[name]), max(by_frame) + 1)):
+            if number in by_frame:
+                labels.append(
+                    (f"{path}, line {by_frame[number][0]}", frame, frame.view.stretched(by_frame.pop(number)[1]))
+                )
+        for number, (line, _) in by_frame.items():
             raise InputError(f"{path}, line {line}: {name} has no frame {number}; frames count from 0")
-    return found
+    return labels
 
 
 def _in_folder(folder: Path) -> list[tuple[str, Frame, np.ndarray]]:
-    found, files = [], sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    labels, files = [], sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     pictures = {path.stem: path for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
     for path in (path for path in files if path.suffix.lower() == ".pts"):
         if path.stem not in pictures:
             raise InputError(f"{path}: has no picture of the same name beside it")
-        found.append((str(path), Frame(read_picture(pictures[path.stem]), 0), read_pts(path)))
-    return found
+        labels.append((str(path), Frame(read_picture(pictures[path.stem]), 0), read_pts(path)))
+    return labels
 
 
 def by_user(tracker: Tracker, path: Path, speaker: str, videos: Mapping[str, Video]) -> list[Labelled]:
     """From a CSV of `id`, `frame` and points, or from pictures with `.pts` files in `path/speaker` or `path`."""
-    found = (
+    labels = (
         _in_folder(path / speaker if (path / speaker).is_dir() else path) if path.is_dir() else _in_csv(path, videos)
     )
-    if len(found) < _FEWEST:
-        whose = f"{speaker}, whose ids are like {next(iter(videos))!r}"
-        raise InputError(f"{path}: labels {len(found)} training frames of {whose}; a tracker needs {_FEWEST}")
+    if len(labels) < _FEWEST:
+        description = f"{speaker}, whose ids are like {next(iter(videos))!r}"
+        raise InputError(f"{path}: labels {len(labels)} training frames of {description}; a tracker needs {_FEWEST}")
     labelled = []
-    for place, frame, points in found:
-        if len(points) != len(found[0][2]) or np.isnan(points).any():
-            raise InputError(f"{place}: should have {len(found[0][2])} points, like the first labelled frame")
+    for place, frame, points in labels:
+        if len(points) != len(labels[0][2]) or np.isnan(points).any():
+            raise InputError(f"{place}: should have {len(labels[0][2])} points, like the first labelled frame")
         x, y = points.mean(0)
-        faces = [own for own in tracker.mesh.detect(frame.image) if own.overlaps(Window(x, y, 0, 0))]
+        faces = [face for face in tracker.mesh.detect(frame.image) if face.overlaps(Window(x, y, 0, 0))]
         fitted = tracker.mesh.settled(frame.image, faces[0]) if faces else None
         if not fitted:
             raise InputError(f"{place}: no face was found at these points")

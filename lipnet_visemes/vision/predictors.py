@@ -52,8 +52,8 @@ def _examples(pictures: np.ndarray, starts: np.ndarray, level: int, offsets: np.
         _pyramid(pictures[n], levels)
         for point in range(points):
             for k in range(tries):
-                own = starts[n, k, point]
-                at, own[0], own[1] = _nearest(own[0], own[1], level, pictures.shape[1])
+                start = starts[n, k, point]
+                at, start[0], start[1] = _nearest(start[0], start[1], level, pictures.shape[1])
                 for s in range(offsets.shape[1]):
                     out[point, n, k, s] = levels[np.uint64(at + offsets[point, s])]
     return out
@@ -71,9 +71,9 @@ def _follow(
         for level in range(len(_SHRINK)):
             for point in range(len(shape)):
                 at, x, y = _nearest(shape[point, 0], shape[point, 1], level, size)
-                own, across, down = offsets[level, point], weights[level, point, 0], weights[level, point, 1]
+                pixels, across, down = offsets[level, point], weights[level, point, 0], weights[level, point, 1]
                 for s in range(support):
-                    seen[s] = levels[np.uint64(at + own[s])]
+                    seen[s] = levels[np.uint64(at + pixels[s])]
                 dx, dy = across[support], down[support]
                 for s in range(support):
                     dx += across[s] * seen[s]
@@ -97,9 +97,9 @@ def _flocks(seen: torch.Tensor, wanted: torch.Tensor, rng: np.random.Generator) 
     gram, cross = (seen.mT @ seen).double().numpy(), (seen.mT @ wanted).double().numpy()
     parts = [np.append(rng.permutation(_POOL)[:_SUPPORT], _POOL) for _ in range(_TRIED)]
     members = np.zeros((_TRIED, *cross.shape))
-    for member, own in zip(members, parts, strict=True):
-        ridge = _RIDGE * seen.shape[1] * np.eye(len(own))
-        member[:, own] = np.linalg.solve(gram[:, own][:, :, own] + ridge, cross[:, own])
+    for member, support in zip(members, parts, strict=True):
+        ridge = _RIDGE * seen.shape[1] * np.eye(len(support))
+        member[:, support] = np.linalg.solve(gram[:, support][:, :, support] + ridge, cross[:, support])
     errors = (members * (gram @ members - 2 * cross)).sum((2, 3))
     return np.take_along_axis(members, errors.argsort(0)[:_FLOCK, :, None, None], 0).mean(0).swapaxes(1, 2)
 
@@ -122,7 +122,7 @@ class Predictors(NamedTuple):
             seen = torch.from_numpy(_examples(pictures, starts, level, offsets)).flatten(1, 2)
             wanted = torch.from_numpy(shapes[:, None] - starts).float().flatten(0, 1).transpose(0, 1)
             levels.append((offsets, _flocks(seen, wanted, rng).astype(np.float32)))
-        return cls(*(np.ascontiguousarray(own) for own in zip(*levels, strict=True)))
+        return cls(*(np.ascontiguousarray(arrays) for arrays in zip(*levels, strict=True)))
 
     def __call__(self, pictures: np.ndarray, shapes: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """Move shapes onto the faces. After each level they are projected onto the orthonormal rows of `basis`."""

@@ -98,7 +98,7 @@ class _Clip:
         if self.error or any_shape is None:
             return self.error or InputError(f"{self.job.name}: no face was found in any of its {len(self.rows)} frames")
         times, shapes, residuals, meshed = zip(*self.rows, strict=True)
-        points = np.array([any_shape * np.nan if own is None else own for own in shapes])
+        points = np.array([any_shape * np.nan if shape is None else shape for shape in shapes])
         followed = any(shape is not None and not by_mesh for shape, by_mesh in zip(shapes, meshed, strict=True))
         if self.is_small and not followed and _are_false_faces(points[:, -2:]):
             return InputError(f"{self.job.name}: no face was found: it seems to show only a mouth")
@@ -135,10 +135,10 @@ class Tracker:
 
     def _in_processes(self, batches: Sequence[Sequence[Job]]) -> Iterator[Tracked]:
         """A follower's steps are so short that threads would queue for the GIL. The mesh then runs on the CPU."""
-        own, pool = self if self._device.type == "cpu" else Tracker(lips=self.lips), cv2.getNumThreads()
+        tracker, pool = self if self._device.type == "cpu" else Tracker(lips=self.lips), cv2.getNumThreads()
         cv2.setNumThreads(0)  # a child would wait for OpenCV's threads, which it does not inherit
         try:
-            for tracks in threads.spread_forked(own._track, batches):
+            for tracks in threads.spread_forked(tracker._track, batches):
                 yield from tracks
         finally:
             cv2.setNumThreads(pool)
@@ -168,13 +168,13 @@ class Tracker:
 
     def _follow(self, clips: list[_Clip]) -> None:
         for follower in {id(clip.follower): clip.follower for clip in clips if clip.follower}.values():
-            own = [
+            followed = [
                 (clip, clip.frame.planes[0], clip.before[1])
                 for clip in clips
                 if clip.follower is follower and clip.frame and clip.before
             ]
-            shapes, residuals = follower([grey for _, grey, _ in own], np.array([shape for *_, shape in own]))
-            for (clip, *_), shape, residual in zip(own, shapes, residuals.tolist(), strict=True):
+            shapes, residuals = follower([grey for _, grey, _ in followed], np.array([shape for *_, shape in followed]))
+            for (clip, *_), shape, residual in zip(followed, shapes, residuals.tolist(), strict=True):
                 clip.residual = residual
                 if residual <= 1:
                     clip.shape, clip.window = shape, None
@@ -200,7 +200,7 @@ class Tracker:
     def _look_around(self, clip: _Clip) -> None:
         """The mesh is on a face unlike the speaker's. If theirs is there too, the frames on this one are a gap."""
         assert clip.frame is not None and clip.follower is not None and clip.window is not None
-        for face in (own for own in self.mesh.detect(clip.frame.image) if not own.overlaps(clip.window)):
+        for face in (window for window in self.mesh.detect(clip.frame.image) if not window.overlaps(clip.window)):
             if mesh := self.mesh.settled(clip.frame.image, face):
                 (shape,), (residual,) = clip.follower([clip.frame.planes[0]], clip.follower.from_mesh(mesh[0][None]))
                 if residual <= 1:
@@ -214,26 +214,26 @@ class Tracker:
         assert clip.frame is not None
         if clip.before:
             gone = _around(clip.before[1])
-            clip.bystanders = [own for own in self.mesh.detect(clip.before[0].image) if not own.overlaps(gone)]
+            clip.bystanders = [window for window in self.mesh.detect(clip.before[0].image) if not window.overlaps(gone)]
         for face in self.mesh.detect(clip.frame.image):
-            if known := [n for n, own in enumerate(clip.bystanders) if own.overlaps(face)]:
+            if known := [n for n, bystander in enumerate(clip.bystanders) if bystander.overlaps(face)]:
                 clip.bystanders[known[0]] = face
             else:
                 clip.window = clip.window or face
 
     def _fit(self, clips: list[_Clip]) -> None:
         """Find the points of each clip that has a window, and move the window, or drop it if it has no face."""
-        if own := [(clip, clip.frame.image, clip.window) for clip in clips if clip.window and clip.frame]:
-            clips, images, windows = map(list, zip(*own, strict=True))
-            for clip, found in zip(clips, self.mesh(images, windows), strict=True):
-                clip.shape, clip.window = found or (None, None)
-                clip.meshed = bool(found)
+        if windowed := [(clip, clip.frame.image, clip.window) for clip in clips if clip.window and clip.frame]:
+            clips, images, windows = map(list, zip(*windowed, strict=True))
+            for clip, fit in zip(clips, self.mesh(images, windows), strict=True):
+                clip.shape, clip.window = fit or (None, None)
+                clip.meshed = bool(fit)
 
     def _convert(self, clip: _Clip) -> None:
         """Put the mesh's points in the followers' scheme. At a clip's first face, choose whose follower it gets."""
         assert clip.frame is not None and clip.shape is not None
         mesh, followers = clip.shape[None], clip.job.followers
         if not clip.decided and not clip.follower:
-            residuals = [own([clip.frame.planes[0]], own.from_mesh(mesh))[1][0] for own in followers]
+            residuals = [follower([clip.frame.planes[0]], follower.from_mesh(mesh))[1][0] for follower in followers]
             clip.follower = followers[int(np.argmin(residuals))] if min(residuals) < _STRANGER else None
         clip.shape, clip.decided = (clip.follower or followers[0]).from_mesh(mesh)[0], True

@@ -32,7 +32,7 @@ class Track(NamedTuple):
     def bridging(cls, times: np.ndarray, points: np.ndarray, eyes: np.ndarray, mouth: slice = slice(None)) -> "Track":
         """Fill in the frames whose points are NaN."""
         found = ~(np.isnan(points).any((1, 2)) | np.isnan(eyes).any((1, 2)))
-        points, eyes = (bridge(own[found], times[found], times) for own in (points, eyes))
+        points, eyes = (bridge(values[found], times[found], times) for values in (points, eyes))
         lips = np.array(mouth.indices(points.shape[1])[:2])
         return cls(times, points, lips, eyes, found, np.full(len(times), np.nan, np.float32), np.zeros_like(found))
 

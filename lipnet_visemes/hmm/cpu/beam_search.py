@@ -36,14 +36,23 @@ class _Exits(NamedTuple):
 def _exits(
     graph: Graph, order: np.ndarray, index: int, density: np.ndarray, log_transitions: np.ndarray, setting: np.ndarray
 ) -> _Exits:
-    own = acceptor(graph, index)
-    weights = arc_weights(graph, own, log_transitions, setting[0], setting[1])
-    nodes, arcs, number = np.zeros(len(own.first), _NODE), np.empty(len(weights), _EXIT), order[own.offset :]
+    by_target = acceptor(graph, index)
+    weights = arc_weights(graph, by_target, log_transitions, setting[0], setting[1])
+    nodes, arcs, number = (
+        np.zeros(len(by_target.first), _NODE),
+        np.empty(len(weights), _EXIT),
+        order[by_target.offset :],
+    )
     for n in range(len(arcs) - 1, -1, -1):
-        arc, out = number[n] - own.offset, arcs[n]
-        nodes[own.source[arc] + 1].first += 1
-        out.target, out.column, out.weight, out.skip = own.target[arc], density[own.label[arc]], weights[arc], n + 1
-        if n + 1 < len(arcs) and graph.source[number[n + 1]] == own.source[arc]:
+        arc, out = number[n] - by_target.offset, arcs[n]
+        nodes[by_target.source[arc] + 1].first += 1
+        out.target, out.column, out.weight, out.skip = (
+            by_target.target[arc],
+            density[by_target.label[arc]],
+            weights[arc],
+            n + 1,
+        )
+        if n + 1 < len(arcs) and graph.source[number[n + 1]] == by_target.source[arc]:
             after = arcs[n + 1]
             out.skip = after.skip if after.column == out.column and after.weight <= out.weight else n + 1
     for node in range(len(nodes) - 1):
@@ -67,10 +76,15 @@ def _search(exits: _Exits, scores: np.ndarray, beam: np.float32, history: np.nda
         row, top, size, is_last = scores[t], _LOWEST, np.uint64(0), t + 1 == len(scores)
         width = -_DEAD if is_last else beam
         for k in range(count):
-            own, n, stop, floor = tokens[k].score, np.uint64(tokens[k].first), tokens[k].stop, max(top - width, _LOWEST)
+            score, n, stop, floor = (
+                tokens[k].score,
+                np.uint64(tokens[k].first),
+                tokens[k].stop,
+                max(top - width, _LOWEST),
+            )
             while n < stop:
                 arc = arcs[n]
-                arriving = own + arc.weight + row[arc.column]
+                arriving = score + arc.weight + row[arc.column]
                 if not arriving >= floor:
                     n = np.uint64(arc.skip)
                     continue
@@ -84,9 +98,9 @@ def _search(exits: _Exits, scores: np.ndarray, beam: np.float32, history: np.nda
         base, count, leader = base + count, np.uint64(0), top - shift
         for k in range(size):
             node, token = nodes[reached[k]], tokens[count]
-            own, node.best, history[base + count] = node.best - shift, _DEAD, node.origin
-            token.score, token.first, token.stop = own, node.first, nodes[reached[k] + one].first
-            count += np.uint64(reached[k] == FINAL if is_last else own >= leader - width)
+            score, node.best, history[base + count] = node.best - shift, _DEAD, node.origin
+            token.score, token.first, token.stop = score, node.first, nodes[reached[k] + one].first
+            count += np.uint64(reached[k] == FINAL if is_last else score >= leader - width)
         if not count:
             return -np.inf
         shift = leader

@@ -74,8 +74,8 @@ def ranked(arcs: Acceptor) -> Ranked:
     """By a stable counting sort, which compiles far faster than `np.argsort`."""
     rank = np.arange(len(arcs.source)) - arcs.first[arcs.target]
     place = np.zeros(len(rank) + 2, np.int64)
-    for own in rank:
-        place[own + 1] += 1
+    for arc_rank in rank:
+        place[arc_rank + 1] += 1
     leading, place, order = place[1], np.cumsum(place), np.empty_like(rank)
     for n in range(len(rank)):
         order[place[rank[n]]] = n
@@ -197,12 +197,14 @@ def posteriors(
         weights = arc_weights(graph, arcs, log_transitions[model], scale, penalty)
         column = (density[model][arcs.label] * (stop - start)).astype(np.uint64)
         alpha = np.empty((stop - start + 1, len(arcs.first) - 1))
-        own = np.ascontiguousarray(scores[model, start:stop].T)
-        found = np.zeros_like(own)
+        emissions = np.ascontiguousarray(scores[model, start:stop].T)
+        posterior = np.zeros_like(emissions)
         is_grammar = len(graph.nodes) == 1 and scores.itemsize == 4  # its best path stays near each frame's best
-        total, arc_counts = both_ways(arcs, ranked(arcs), weights, own, column, alpha, found.ravel(), is_grammar)
+        total, arc_counts = both_ways(
+            arcs, ranked(arcs), weights, emissions, column, alpha, posterior.ravel(), is_grammar
+        )
         totals[model, utterance] = total
         count_transitions(graph, arcs, arc_counts, counts[model, utterance])
         for t in range(stop - start):
-            for n in range(len(own)):
-                occupancy[model, start + t, n] = found[n, t]
+            for n in range(len(emissions)):
+                occupancy[model, start + t, n] = posterior[n, t]

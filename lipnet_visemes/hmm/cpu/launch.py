@@ -96,13 +96,15 @@ def best_paths(scores: Tensor, search: Search, settings: np.ndarray) -> tuple[np
     fits = search.lengths.max() * graph.nodes[0] * simd.REGISTER <= _WIDE_TRELLIS_CELLS
     lanes = simd.REGISTER if graph.acceptors == 1 and fits else 1
 
-    def exactly(own: np.ndarray) -> None:
-        groups = np.pad(own, ((0, -len(own) % lanes), (0, 0)), mode="edge").reshape(-1, lanes, 3)  # the last repeats
+    def exactly(worker_jobs: np.ndarray) -> None:
+        groups = np.pad(worker_jobs, ((0, -len(worker_jobs) % lanes), (0, 0)), mode="edge").reshape(
+            -1, lanes, 3
+        )  # the last repeats
         viterbi.best_paths(graph, offsets, groups, (0,) * lanes, *common)
 
-    def in_a_beam(own: np.ndarray) -> None:
+    def in_a_beam(worker_jobs: np.ndarray) -> None:
         beam_search.best_paths(
-            graph, graph.derived(beam_search.by_source), offsets, own[np.lexsort(own.T[::-1])], *common
+            graph, graph.derived(beam_search.by_source), offsets, worker_jobs[np.lexsort(worker_jobs.T[::-1])], *common
         )
 
     run, together = (exactly, lanes) if np.isinf(settings[:, 2]).all() else (in_a_beam, 1)

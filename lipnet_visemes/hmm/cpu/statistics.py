@@ -13,18 +13,18 @@ _FEW_VALUES = 5000  # an utterance with more frames times dimensions seldom fits
 
 
 @kernel
-def _own_densities(density: np.ndarray, label: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+def _used_densities(density: np.ndarray, label: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """The densities that these arcs use, and where each arc's row starts in a table of only those."""
     place = np.full(len(density), -1)
     used = np.empty(len(density), np.int64)
     column = np.empty(len(label), np.uint64)
     count = 0
     for arc in range(len(label)):
-        own = density[label[arc]]
-        if place[own] < 0:
-            place[own], used[count] = count, own
+        arc_density = density[label[arc]]
+        if place[arc_density] < 0:
+            place[arc_density], used[count] = count, arc_density
             count += 1
-        column[arc] = place[own] * stride
+        column[arc] = place[arc_density] * stride
     return used[:count], column
 
 
@@ -73,26 +73,26 @@ def accumulate(
     """
     size = frames.shape[1] * TILE
     for utterance in utterances:
-        own = frames[offsets[utterance] : offsets[utterance + 1]]
-        count = (len(own) + TILE - 1) // TILE
+        features = frames[offsets[utterance] : offsets[utterance + 1]]
+        count = (len(features) + TILE - 1) // TILE
         stride = count * TILE + 16  # rows a power of two apart would evict each other from the cache
         tiles = simd.aligned(count * size).reshape(count, size)
         for n in range(count):
-            emissions.transpose_tile(own, n * TILE, len(own), tiles[n])
+            emissions.transpose_tile(features, n * TILE, len(features), tiles[n])
         arcs = recursion.acceptor(graph, utterance % len(graph.nodes))
-        by_rank, alpha = recursion.ranked(arcs), np.empty((len(own) + 1, len(arcs.first) - 1))
+        by_rank, alpha = recursion.ranked(arcs), np.empty((len(features) + 1, len(arcs.first) - 1))
         for model in np.flatnonzero(members[:, utterance]):
-            used, column = _own_densities(density[model], arcs.label, stride)
+            used, column = _used_densities(density[model], arcs.label, stride)
             rows, first = emissions.select(gaussians, model, used)
             shares = simd.aligned(count * len(rows) * TILE).reshape(count, len(rows), TILE)
             scores = simd.aligned(len(used) * stride)
             for n in range(count):
-                left, out = len(own) - n * TILE, scores[n * TILE :]
+                left, out = len(features) - n * TILE, scores[n * TILE :]
                 emissions.score_tile(gaussians, rows, first, tiles[n], left, shares[n].ravel(), out, stride)
             weights = recursion.arc_weights(graph, arcs, log_transitions[model], 1.0, 0.0)
             occupancy = np.zeros((len(used), stride), np.float32)
-            table = scores.reshape(len(used), stride), column, alpha, occupancy.ravel(), own.size <= _FEW_VALUES
+            table = scores.reshape(len(used), stride), column, alpha, occupancy.ravel(), features.size <= _FEW_VALUES
             totals[model, utterance], arc_counts = recursion.both_ways(arcs, by_rank, weights, *table)
             if totals[model, utterance] > -np.inf:
                 recursion.count_transitions(graph, arcs, arc_counts, counts[model])
-                _add_moments(own, occupancy, shares, rows, first, moments)
+                _add_moments(features, occupancy, shares, rows, first, moments)

@@ -79,9 +79,9 @@ def best_paths(
         longest = 0
         for lane in range(width):
             model, setting, utterance = group[lane, 0], group[lane, 1], group[lane, 2]
-            own = arc_weights(graph, arcs, log_transitions[model], settings[setting, 0], settings[setting, 1])
-            for arc in range(len(own)):
-                weights[arc, lane] = own[arc]
+            lane_weights = arc_weights(graph, arcs, log_transitions[model], settings[setting, 0], settings[setting, 1])
+            for arc in range(len(lane_weights)):
+                weights[arc, lane] = lane_weights[arc]
             longest = max(longest, offsets[utterance + 1] - offsets[utterance])
         size = (longest + 1) * len(arcs.first) * width
         if size > len(memory):

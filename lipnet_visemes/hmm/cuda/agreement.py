@@ -41,30 +41,32 @@ def results(device: torch.device, utterances: int = 12, words: int = 6) -> dict[
     batch = Batch.of(features, stack([language.compiler.transcript(sentence) for sentence in sentences]))
     hmm = _random_hmm(language, rng).to(device)
     with torch.no_grad():
-        found = {"emissions": hmm.scores(batch)}
+        outputs = {"emissions": hmm.scores(batch)}
         log_transitions = hmm.log_transitions()
-    found |= {f"statistics ({name})": value for name, value in vars(accumulate(hmm, batch)).items()}
+    outputs |= {f"statistics ({name})": value for name, value in vars(accumulate(hmm, batch)).items()}
 
     # The searches get the same scores on every device, so that rounding cannot change a path.
-    scores = torch.tensor(rng.normal(size=found["emissions"].shape), dtype=torch.float32, device=device)
+    scores = torch.tensor(rng.normal(size=outputs["emissions"].shape), dtype=torch.float32, device=device)
     totals = forward_backward(scores.requires_grad_(), log_transitions, hmm.density, batch.graph, batch.offsets)
-    found |= {"likelihoods": totals, "occupancies": torch.autograd.grad(totals.sum(), scores)[0]}
+    outputs |= {"likelihoods": totals, "occupancies": torch.autograd.grad(totals.sum(), scores)[0]}
     grammar = language.compiler.grammar(language.bigram(sentences))
     for name, beam in ("exact", None), ("pruned", 6.0):
         searched = viterbi(
             scores.detach(), log_transitions, hmm.density, grammar, batch.offsets, [Weights(2, -1)], beam
         )
         paths = [path for (by_utterance,) in searched for path in by_utterance]
-        found[f"{name} search's scores"] = torch.tensor([path.score for path in paths])
-        found[f"{name} search's paths"] = torch.from_numpy(np.concatenate([grammar.word[path.arcs] for path in paths]))
-    return {name: value.detach().cpu().double() for name, value in found.items()}
+        outputs[f"{name} search's scores"] = torch.tensor([path.score for path in paths])
+        outputs[f"{name} search's paths"] = torch.from_numpy(
+            np.concatenate([grammar.word[path.arcs] for path in paths])
+        )
+    return {name: value.detach().cpu().double() for name, value in outputs.items()}
 
 
-def verdict(found: dict[str, Tensor], expected: dict[str, Tensor]) -> str:
+def verdict(actual: dict[str, Tensor], expected: dict[str, Tensor]) -> str:
     wrong = [
         name
         for name, value in expected.items()
-        if found[name].shape != value.shape or not (found[name] - value).abs().max() <= _TOLERANCE * value.abs().max()
+        if actual[name].shape != value.shape or not (actual[name] - value).abs().max() <= _TOLERANCE * value.abs().max()
     ]
     return f"they disagree with the CPU's in the {', '.join(wrong)}" if wrong else PASSED
 

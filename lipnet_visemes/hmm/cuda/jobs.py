@@ -93,10 +93,10 @@ def tiles(
     jobs[6], jobs[7] = (jobs[1] + spare_rows) * jobs[5], jobs[3]
     sizes = 8 * jobs[6] + 20 * jobs[7] + bytes_a_frame * jobs[1]
     for span in spans(sizes, room):
-        own, frames = jobs[:, span], slice(int(search.offsets[span.start]), int(search.offsets[span.stop]))
-        ends = own[6:].cumsum(1)
-        own[0], own[6:] = own[0] - frames.start, ends - own[6:]
-        table, step = devices.upload(own.T, device), min(max(room // int(sizes[span].sum()), 1), _MOST_COPIES)
+        tile_jobs, frames = jobs[:, span], slice(int(search.offsets[span.start]), int(search.offsets[span.stop]))
+        ends = tile_jobs[6:].cumsum(1)
+        tile_jobs[0], tile_jobs[6:] = tile_jobs[0] - frames.start, ends - tile_jobs[6:]
+        table, step = devices.upload(tile_jobs.T, device), min(max(room // int(sizes[span].sum()), 1), _MOST_COPIES)
         for start in range(0, copies, step):
             yield Tile(slice(start, min(start + step, copies)), span, frames, table, *ends[:, -1].tolist())
 

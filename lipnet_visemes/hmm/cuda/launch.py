@@ -87,7 +87,7 @@ def _recurse(
     counts: Tensor,
 ) -> None:
     """`scores` and `occupancy` are the tile's own. The rest are whole."""
-    graph, own = search.graph, (tile.copies, tile.utterances)
+    graph, part = search.graph, (tile.copies, tile.utterances)
     recursions[tile.grid](
         graph.derived(arcs_on, scores.device),
         tile.jobs,
@@ -96,7 +96,7 @@ def _recurse(
         *(search.log_transitions[tile.copies], search.log_transitions.shape[1], setting),
         *(tile.scratch(tile.cells, torch.float64), tile.cells),
         *(tile.scratch(2 * tile.arcs, torch.float64), tile.scratch(tile.arcs, torch.int32), tile.arcs),
-        *(None if members is None else members[own], totals[own], counts[own[: counts.ndim - 1]], totals.shape[1]),
+        *(None if members is None else members[part], totals[part], counts[part[: counts.ndim - 1]], totals.shape[1]),
         TAKEN=graph.transitions.shape[1],
         POOLED=counts.ndim == 2,
     )
@@ -109,8 +109,8 @@ def posteriors(scores: Tensor, search: Search, scale: float, penalty: float) -> 
     totals = setting.new_empty(len(scores), len(search.offsets) - 1)
     counts = setting.new_zeros(*totals.shape, search.log_transitions.shape[1])
     for tile in tiles(search, len(scores), scores.device, SPARE_ROWS):
-        own = tile.copies, tile.frames
-        _recurse(tile, search, setting, scores[own], occupancy[own], None, totals, counts)
+        part = tile.copies, tile.frames
+        _recurse(tile, search, setting, scores[part], occupancy[part], None, totals, counts)
     return totals, occupancy, counts
 
 
@@ -125,14 +125,14 @@ def accumulate(
     moments = setting.new_zeros(models, densities * components, 2 * dimensions + 1)
     width = min(next_power_of_2(dimensions + 1), _WIDEST)
     for tile in tiles(search, models, device, SPARE_ROWS, 4 * stride * (components + 2)):
-        x, own = frames[tile.frames], _Tables(*(table[tile.copies] for table in tables))
+        x, tile_tables = frames[tile.frames], _Tables(*(table[tile.copies] for table in tables))
         if tile.copies.start == 0:
             columns = _columns(x)
-        scores, parts = _score(own, columns, True)
+        scores, parts = _score(tile_tables, columns, True)
         occupancy = torch.zeros_like(scores)
         _recurse(tile, search, setting, scores, occupancy, wanted, totals, counts)
         emissions.add_moments[cdiv(len(x), _SUMMED), len(scores), cdiv(dimensions + 1, width)](
-            *(x, occupancy, scores, parts, own.live, moments[tile.copies]),
+            *(x, occupancy, scores, parts, tile_tables.live, moments[tile.copies]),
             *(len(x), scores.shape[1], stride, densities, components, dimensions, _SUMMED, _SCANNED, width),
             num_warps=max(width // _A_WARP, 1),
         )

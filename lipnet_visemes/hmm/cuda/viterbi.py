@@ -54,13 +54,13 @@ def best_paths(
 ) -> None:
     """One utterance under one model and one of the `choices` of setting. `trellis` must hold zeros."""
     first_frame, frames, first_arc, arcs, _, nodes, first_cell, scratch = job(jobs)
-    own = tl.program_id(1).to(tl.int64)
-    copy = first_copy + own
+    tile_copy = tl.program_id(1).to(tl.int64)
+    copy = first_copy + tile_copy
     model, setting = copy // choices, settings + copy % choices * 3
-    row, source, target = trellis + own * cells + first_cell, graph.source + first_arc, graph.target + first_arc
+    row, source, target = trellis + tile_copy * cells + first_cell, graph.source + first_arc, graph.target + first_arc
     scores += model * scores_a_model + first_frame * stride
-    weights += own * all_arcs + scratch
-    columns += own * all_arcs + scratch
+    weights += tile_copy * all_arcs + scratch
+    columns += tile_copy * all_arcs + scratch
     tables = density + model * states, log_transitions + model * transitions
     weigh(graph, first_arc, arcs, tables[0], densities, tables[1], setting, weights, columns, TAKEN, BLOCK)
     shift, leader, beam = tl.zeros([], tl.float32), tl.zeros([], tl.float32), tl.load(setting + 2).to(tl.float32)

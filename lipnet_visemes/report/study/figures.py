@@ -45,31 +45,31 @@ def _single(height: float, width: float = _WIDTH) -> tuple[Figure, Axes]:
 
 def _points(ax: Axes, places: np.ndarray, folds: Sequence[np.ndarray], name: str, size: float = 4) -> None:
     scores, (colour, marker) = list(map(with_error, folds)), _LOOKS[name]
-    values, errors = [own.value for own in scores], [own.error or 0 for own in scores]
+    values, errors = [score.value for score in scores], [score.error or 0 for score in scores]
     ax.errorbar(values, places, xerr=errors, fmt=marker, color=colour, markersize=size, linewidth=0.9, label=name)
 
 
-def _guessing(ax: Axes, found: Findings) -> None:
-    ax.axvline(100 / len(found.lexicon), color="0.4", linestyle="--", linewidth=0.9, label="guessing")
+def _guessing(ax: Axes, findings: Findings) -> None:
+    ax.axvline(100 / len(findings.lexicon), color="0.4", linestyle="--", linewidth=0.9, label="guessing")
 
 
-def _by_speaker(found: Findings, names: Sequence[str]) -> Figure:
-    names, rows = [name for name in names if name in found.conditions], np.arange(len(found.speakers))
+def _by_speaker(findings: Findings, names: Sequence[str]) -> Figure:
+    names, rows = [name for name in names if name in findings.conditions], np.arange(len(findings.speakers))
     figure, ax = _single(1.2 + len(rows) * (0.12 + 0.06 * len(names)))
     for n, name in enumerate(names):
         places = rows + 0.8 * ((n + 0.5) / len(names) - 0.5)
-        _points(ax, places, [found.correctness(name, speaker) for speaker in found.speakers], name)
+        _points(ax, places, [findings.correctness(name, speaker) for speaker in findings.speakers], name)
     for row in rows[::2]:
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
-    _guessing(ax, found)
-    ax.set_yticks(rows, _short(found.speakers))
+    _guessing(ax, findings)
+    ax.set_yticks(rows, _short(findings.speakers))
     ax.set(xlabel=_CORRECTNESS, ylabel="Test speaker", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=len(names) + 1, frameon=False)
     return figure
 
 
-def _panels(found: Findings, protocol: str) -> Figure:
-    speakers, places = found.speakers, np.arange(len(found.speakers))
+def _panels(findings: Findings, protocol: str) -> Figure:
+    speakers, places = findings.speakers, np.arange(len(findings.speakers))
     columns = min(len(speakers), 6)
     rows, panel = math.ceil(len(speakers) / columns), 0.55 + 0.11 * len(speakers)
     figure = Figure(figsize=(_WIDTH, height := 0.5 + rows * panel))
@@ -82,12 +82,12 @@ def _panels(found: Findings, protocol: str) -> Figure:
         "hspace": 0.55 / (panel - 0.4),
     }
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | {"wspace": 0.08}).ravel()
-    most = 1.1 * np.nanmax([found.correctness(protocol, q, n).mean() for q in speakers for n in speakers], initial=1)
+    most = 1.1 * np.nanmax([findings.correctness(protocol, q, n).mean() for q in speakers for n in speakers], initial=1)
     for n, (ax, speaker) in enumerate(zip(axes, speakers, strict=False)):
-        others = [found.correctness(protocol, speaker, other) for other in speakers if other != speaker]
+        others = [findings.correctness(protocol, speaker, other) for other in speakers if other != speaker]
         _points(ax, np.delete(places, n), others, protocol, 2.5)
-        _points(ax, places[[n]], [found.correctness(SSD, speaker)], SSD, 3.5)
-        _guessing(ax, found)
+        _points(ax, places[[n]], [findings.correctness(SSD, speaker)], SSD, 3.5)
+        _guessing(ax, findings)
         ax.set_yticks(*((places, _short(speakers)) if n % columns == 0 else ([],)))
         ax.xaxis.set_major_locator(MaxNLocator(4, prune="upper"))
         ax.tick_params(labelsize=7, length=2)
@@ -109,36 +109,36 @@ def _histogram(counts: Table) -> Figure:
     return figure
 
 
-def _dendrogram(found: Findings) -> Figure:
-    figure, ax = _single(0.9 + 0.19 * len(found.speakers), 6.0)
-    tree = linkage(squareform(found.distances, checks=False).clip(0), "average")
-    dendrogram(tree, labels=_short(found.speakers), ax=ax, orientation="right", color_threshold=0, leaf_font_size=9)
+def _dendrogram(findings: Findings) -> Figure:
+    figure, ax = _single(0.9 + 0.19 * len(findings.speakers), 6.0)
+    tree = linkage(squareform(findings.distances, checks=False).clip(0), "average")
+    dendrogram(tree, labels=_short(findings.speakers), ax=ax, orientation="right", color_threshold=0, leaf_font_size=9)
     ax.set(xlabel="Mean distance between maps, bits")
     return figure
 
 
-def _size_curve(found: Findings, curve: Table) -> Figure:
+def _size_curve(findings: Findings, curve: Table) -> Figure:
     figure, ax = _single(3.8, 7.0)
     sizes = [row[0] for row in curve.rows]
     ax.plot(sizes, [[cell.value for cell in row[2:]] for row in curve.rows], color="0.8", linewidth=0.7)
     ax.plot(sizes, [row[1].value for row in curve.rows], ".-", color="black", label="merged, mean of the speakers")
     colour, marker = _LOOKS[SSD]
-    ax.plot(found.visemes(SSD), found.by_speaker(SSD, errors=True).mean(), marker, color=colour, label=SSD)
+    ax.plot(findings.visemes(SSD), findings.by_speaker(SSD, errors=True).mean(), marker, color=colour, label=SSD)
     ax.set(xlabel="Visemes", ylabel="Word error, %")
     ax.legend(frameon=False)
     return figure
 
 
-def drawings(found: Findings, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
-    made: dict[str, Callable[[], Figure]] = {
+def drawings(findings: Findings, tables: dict[str, Table]) -> dict[str, Callable[[], Figure]]:
+    makers: dict[str, Callable[[], Figure]] = {
         "phonemes": partial(_histogram, tables["phonemes"]),
-        "ssd-ms-si": partial(_by_speaker, found, [SSD, MS, SI, PHONEMES, RANDOM]),
+        "ssd-ms-si": partial(_by_speaker, findings, [SSD, MS, SI, PHONEMES, RANDOM]),
     }
-    made |= {name.lower().replace("&", "-"): partial(_panels, found, name) for name in found.crossed}
-    if found.crossed:
-        made["means"] = partial(_by_speaker, found, [SSD, *found.crossed])
-    if len(found.speakers) > 1:
-        made["dendrogram"] = partial(_dendrogram, found)
-    if found.sizes:
-        made["size-curve"] = partial(_size_curve, found, tables["size-curve"])
-    return made
+    makers |= {name.lower().replace("&", "-"): partial(_panels, findings, name) for name in findings.crossed}
+    if findings.crossed:
+        makers["means"] = partial(_by_speaker, findings, [SSD, *findings.crossed])
+    if len(findings.speakers) > 1:
+        makers["dendrogram"] = partial(_dendrogram, findings)
+    if findings.sizes:
+        makers["size-curve"] = partial(_size_curve, findings, tables["size-curve"])
+    return makers

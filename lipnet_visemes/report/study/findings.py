@@ -44,38 +44,50 @@ class Findings:
         self.counts: dict[tuple[str, str], dict[str, np.ndarray]] = {}
         for row in run.table("results.csv", "protocol", "unit"):
             if row["unit"] == "word":
-                own = self.counts.setdefault((condition(row), row["test_speaker"]), {})
+                by_source = self.counts.setdefault((condition(row), row["test_speaker"]), {})
                 errors = sum(int(row[key]) for key in "dsi")
-                own.setdefault(row["map_speaker"], np.zeros((self.folds, 3)))[int(row["fold"])] = (
+                by_source.setdefault(row["map_speaker"], np.zeros((self.folds, 3)))[int(row["fold"])] = (
                     int(row["n"]),
                     int(row["h"]),
                     errors,
                 )
         self.speakers = [name for name in run.about["train_speakers"] if (SSD, name) in self.counts]
-        found = dict.fromkeys(name for name, speaker in self.counts if speaker in self.speakers)
+        names = dict.fromkeys(name for name, speaker in self.counts if speaker in self.speakers)
         self.sizes = {
-            name: int(size) for name in found if (size := name.removeprefix(f"{MERGED}-")) != name and size.isdigit()
+            name: int(size) for name in names if (size := name.removeprefix(f"{MERGED}-")) != name and size.isdigit()
         }
         self.conditions = sorted(
-            (name for name in found if name not in self.sizes), key=lambda name: not name.isupper()
+            (name for name in names if name not in self.sizes), key=lambda name: not name.isupper()
         )
-        self.crossed = [name for name in (DSD, DSD_AND_DATA) if name in found]
+        self.crossed = [name for name in (DSD, DSD_AND_DATA) if name in names]
         self.maps: dict[tuple[str, str], list[VisemeMap]] = {}
         for row in run.table(FOLD_MAPS, "map", "viseme"):
             key = row["map"], row["map_speaker"]
             if key not in self.maps:
                 self.maps[key] = [VisemeMap(row["map"], {}) for _ in range(self.folds)]
             self.maps[key][int(row["fold"])].visemes[row["viseme"]] = row["phonemes"].split()
-        self.phones = sorted(phone for own in self.maps[BEAR, self.speakers[0]][0].visemes.values() for phone in own)
+        self.phones = sorted(
+            phone for members in self.maps[BEAR, self.speakers[0]][0].visemes.values() for phone in members
+        )
         self.typical = {
-            speaker: most_typical(own, self.phones) for (name, speaker), own in self.maps.items() if name == BEAR
+            speaker: most_typical(fold_maps, self.phones)
+            for (name, speaker), fold_maps in self.maps.items()
+            if name == BEAR
         }
 
     def _rates(self, name: str, speaker: str, source: str | None, column: int) -> np.ndarray:
         if source == speaker and name in self.crossed:
             name = SSD
-        cells = [own for who, own in self.counts.get((name, speaker), {}).items() if source in (None, who)]
-        return np.mean([100 * own[:, column] / own[:, 0] for own in cells], 0) if cells else np.full(self.folds, np.nan)
+        cells = [
+            counts
+            for map_speaker, counts in self.counts.get((name, speaker), {}).items()
+            if source in (None, map_speaker)
+        ]
+        return (
+            np.mean([100 * counts[:, column] / counts[:, 0] for counts in cells], 0)
+            if cells
+            else np.full(self.folds, np.nan)
+        )
 
     def correctness(self, name: str, speaker: str, source: str | None = None) -> np.ndarray:
         """Each fold's, in percent, under one speaker's map, or the mean under all. A speaker's own is SSD."""
@@ -92,24 +104,29 @@ class Findings:
     def visemes(self, name: str) -> float:
         """A condition's mean number of them."""
         name = name.removesuffix(" (map)") if name.endswith(" (map)") else name
-        sources = {who for speaker in self.speakers for who in self.counts.get((name, speaker), {})} or {EVERYONE}
-        own = [
-            m for who in sources for m in self.maps.get((name, who)) or self.maps.get((BEAR, who), []) * name.isupper()
+        sources = {source for speaker in self.speakers for source in self.counts.get((name, speaker), {})} or {EVERYONE}
+        fold_maps = [
+            m
+            for source in sources
+            for m in self.maps.get((name, source)) or self.maps.get((BEAR, source), []) * name.isupper()
         ]
-        return float(np.mean([len(m.visemes) for m in own])) if own else len(self.phones)
+        return float(np.mean([len(m.visemes) for m in fold_maps])) if fold_maps else len(self.phones)
 
     @cached_property
     def distances(self) -> np.ndarray:
         """Between the speakers' own maps, as the mean over the folds."""
         by_fold = zip(*(self.maps[BEAR, speaker] for speaker in self.speakers), strict=True)
-        return np.mean([distances(own, own, self.phones) for own in by_fold], 0)
+        return np.mean([distances(maps, maps, self.phones) for maps in by_fold], 0)
 
     @cached_property
     def errors(self) -> dict[tuple[str, str], dict[str, np.ndarray]]:
         """As `counts`, but each utterance's word errors."""
-        found: dict[tuple[str, str], dict[str, list[int]]] = {}
+        by_condition: dict[tuple[str, str], dict[str, list[int]]] = {}
         for row in self.run.table("hypotheses.csv", "protocol", "errors"):
-            found.setdefault((condition(row), row["speaker"]), {}).setdefault(row["map_speaker"], []).append(
+            by_condition.setdefault((condition(row), row["speaker"]), {}).setdefault(row["map_speaker"], []).append(
                 int(row["errors"])
             )
-        return {key: {source: np.array(errors) for source, errors in own.items()} for key, own in found.items()}
+        return {
+            key: {source: np.array(errors) for source, errors in by_source.items()}
+            for key, by_source in by_condition.items()
+        }

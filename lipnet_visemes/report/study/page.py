@@ -8,9 +8,9 @@ from lipnet_visemes.store.run import Run
 
 
 def write_study(run: Run) -> None:
-    found = Findings(run)
-    tables = paper.tables(found) | beyond.tables(found)
+    findings = Findings(run)
+    tables = paper.tables(findings) | beyond.tables(findings)
     significant = sum(row[-1].value < paper.LEVEL for row in tables["permutation-tests"].rows)
     html.write_paper(
-        run, "study.html", tables, figures.drawings(found, tables), title=corpus_title(run), significant=significant
+        run, "study.html", tables, figures.drawings(findings, tables), title=corpus_title(run), significant=significant
     )

@@ -14,10 +14,10 @@ from lipnet_visemes.visemes.maps import GARBAGE, VisemeMap
 LEVEL = 0.05
 
 
-def _speakers(found: Findings) -> Table:
+def _speakers(findings: Findings) -> Table:
     """Table 1, with what the phoneme recognisers did."""
-    about = found.about["speakers"]
-    aam = ["shape", "appearance"] * any(own["shape"] for own in about.values())
+    about = findings.about["speakers"]
+    aam = ["shape", "appearance"] * any(speaker["shape"] for speaker in about.values())
     header = [
         "Speaker",
         "Utterances",
@@ -30,95 +30,114 @@ def _speakers(found: Findings) -> Table:
     rows = [
         [
             name,
-            own["utterances"],
-            sum(own["words"].values()),
-            *(own[key] for key in aam),
-            own["dimensions"],
-            Number(own["phoneme_accuracy"]),
-            Number(own["starved"]),
+            speaker["utterances"],
+            sum(speaker["words"].values()),
+            *(speaker[key] for key in aam),
+            speaker["dimensions"],
+            Number(speaker["phoneme_accuracy"]),
+            Number(speaker["starved"]),
         ]
-        for name, own in about.items()
+        for name, speaker in about.items()
     ]
     return Table(header, rows)
 
 
-def _phonemes(found: Findings) -> Table:
-    about = found.about["speakers"]
-    counts = {phone: [own["phonemes"].get(phone, 0) for own in about.values()] for phone in found.phones}
-    return Table(["Phoneme", "Total", *about], [[phone, sum(own), *own] for phone, own in counts.items()])
+def _phonemes(findings: Findings) -> Table:
+    about = findings.about["speakers"]
+    counts = {phone: [speaker["phonemes"].get(phone, 0) for speaker in about.values()] for phone in findings.phones}
+    return Table(
+        ["Phoneme", "Total", *about], [[phone, sum(by_speaker), *by_speaker] for phone, by_speaker in counts.items()]
+    )
 
 
-def _tokens(found: Findings, own: VisemeMap | None, words: list[str]) -> int:
-    return len({found.lexicon[word][0] if own is None else own.translate([word], found.lexicon) for word in words})
+def _tokens(findings: Findings, viseme_map: VisemeMap | None, words: list[str]) -> int:
+    return len(
+        {
+            findings.lexicon[word][0] if viseme_map is None else viseme_map.translate([word], findings.lexicon)
+            for word in words
+        }
+    )
 
 
-def _maps(found: Findings) -> Table:
+def _maps(findings: Findings) -> Table:
     """With Table 10's count of the words that each map tells apart."""
     rows = []
-    for speaker, own in found.typical.items():
-        text = " ".join(f"{GARBAGE * (name == GARBAGE)}{{{' '.join(phones)}}}" for name, phones in own.visemes.items())
-        linked = Number(100 * np.mean(found.about["linked"][speaker]), ".0f")
-        rows.append([speaker, len(own.visemes), _tokens(found, own, list(found.lexicon)), linked, text])
+    for speaker, viseme_map in findings.typical.items():
+        text = " ".join(
+            f"{GARBAGE * (name == GARBAGE)}{{{' '.join(phones)}}}" for name, phones in viseme_map.visemes.items()
+        )
+        linked = Number(100 * np.mean(findings.about["linked"][speaker]), ".0f")
+        rows.append(
+            [speaker, len(viseme_map.visemes), _tokens(findings, viseme_map, list(findings.lexicon)), linked, text]
+        )
     return Table(["Map", "Visemes", "Tokens T", "Linked, %", "Phonemes"], rows)
 
 
-def _homophenes(found: Findings) -> Table:
+def _homophenes(findings: Findings) -> Table:
     """Table 11: H = 1 - T / W."""
     rows = []
-    for speaker, about in found.about["speakers"].items():
+    for speaker, about in findings.about["speakers"].items():
         words, running = list(about["words"]), sum(about["words"].values())
-        tokens = len(words), _tokens(found, None, words), _tokens(found, found.typical[speaker], words)
+        tokens = len(words), _tokens(findings, None, words), _tokens(findings, findings.typical[speaker], words)
         rows.append([speaker, running, *tokens, *(Number(1 - count / running, ".4f") for count in tokens)])
     return Table(["Speaker", "W", *(f"{x}, {unit}" for x in "TH" for unit in ("words", "phonemes", "visemes"))], rows)
 
 
-def _correctness(found: Findings) -> Table:
+def _correctness(findings: Findings) -> Table:
     rows = [
-        [speaker, *(with_error(found.correctness(name, speaker)) for name in found.conditions)]
-        for speaker in found.speakers
+        [speaker, *(with_error(findings.correctness(name, speaker)) for name in findings.conditions)]
+        for speaker in findings.speakers
     ]
-    return Table(["Speaker", *found.conditions], rows)
+    return Table(["Speaker", *findings.conditions], rows)
 
 
-def _crossed(found: Findings, protocol: str) -> Table:
-    rows = [[q, *(with_error(found.correctness(protocol, q, n)) for n in found.speakers)] for q in found.speakers]
-    return Table(["Test speaker", *found.speakers], rows)
+def _crossed(findings: Findings, protocol: str) -> Table:
+    rows = [
+        [q, *(with_error(findings.correctness(protocol, q, n)) for n in findings.speakers)] for q in findings.speakers
+    ]
+    return Table(["Test speaker", *findings.speakers], rows)
 
 
-def weighted_score(own: np.ndarray, other: np.ndarray) -> int:
+def weighted_score(ssd: np.ndarray, other: np.ndarray) -> int:
     """Two if another's map beats a speaker's own by more than its standard error, one if by less, and so down."""
-    baseline = with_error(own)
+    baseline = with_error(ssd)
     gain = round(other.mean() - baseline.value, 9)
     return int(np.sign(gain)) * (2 if abs(gain) > (baseline.error or 0) else 1)
 
 
-def _weighted_scores(found: Findings) -> Table:
+def _weighted_scores(findings: Findings) -> Table:
     """Tables 13 and 14."""
-    speakers = found.speakers
+    speakers = findings.speakers
     scores = [
-        [weighted_score(found.correctness(SSD, q), found.correctness(DSD, q, n)) for n in speakers] for q in speakers
+        [weighted_score(findings.correctness(SSD, q), findings.correctness(DSD, q, n)) for n in speakers]
+        for q in speakers
     ]
-    rows = [[q, *(Number(x, "+d", shade=x / 2) for x in own)] for q, own in zip(speakers, scores, strict=True)]
+    rows = [[q, *(Number(x, "+d", shade=x / 2) for x in row)] for q, row in zip(speakers, scores, strict=True)]
     sizes, totals = (
-        (len(found.typical[n].visemes) for n in speakers),
-        (Number(sum(own), "+d") for own in zip(*scores, strict=True)),
+        (len(findings.typical[n].visemes) for n in speakers),
+        (Number(sum(column), "+d") for column in zip(*scores, strict=True)),
     )
     return Table(["Test speaker", *speakers], [["Visemes", *sizes], *rows, ["Total", *totals]])
 
 
-def _wilcoxon(found: Findings) -> Table:
+def _wilcoxon(findings: Findings) -> Table:
     """Tables 15 and 16."""
-    scores = {speaker: found.correctness(SSD, speaker) for speaker in found.speakers}
+    scores = {speaker: findings.correctness(SSD, speaker) for speaker in findings.speakers}
     values = {p: [wilcoxon(a, b) for b in scores.values()] for p, a in scores.items()}
     return Table(
         ["Speaker", *scores],
-        [[p, *(Number(x, ".3f", shade=-0.6 * (x < LEVEL)) for x in own)] for p, own in values.items()],
+        [[p, *(Number(x, ".3f", shade=-0.6 * (x < LEVEL)) for x in row)] for p, row in values.items()],
     )
 
 
-def _shared_pairs(found: Findings) -> Table:
+def _shared_pairs(findings: Findings) -> Table:
     """The pairs that share a viseme in several speakers' maps, and the phonemes that stand alone in several."""
-    groups = [(p, own) for p in found.speakers for name, own in found.typical[p].visemes.items() if name != GARBAGE]
+    groups = [
+        (p, members)
+        for p in findings.speakers
+        for name, members in findings.typical[p].visemes.items()
+        if name != GARBAGE
+    ]
     holders: dict[tuple[str, ...], list[str]] = {}
     for speaker, phones in groups:
         for pair in combinations(sorted(phones), min(len(phones), 2)):
@@ -128,10 +147,10 @@ def _shared_pairs(found: Findings) -> Table:
     return Table(["Phonemes", "Speakers", "Which"], rows)
 
 
-def tables(found: Findings) -> dict[str, Table]:
+def tables(findings: Findings) -> dict[str, Table]:
     makers = _speakers, _phonemes, _maps, _homophenes, _correctness, _wilcoxon, _shared_pairs
     made = {
-        make.__name__[1:].replace("_", "-"): make(found)
-        for make in (*makers, *[_weighted_scores] * (DSD in found.crossed))
+        make.__name__[1:].replace("_", "-"): make(findings)
+        for make in (*makers, *[_weighted_scores] * (DSD in findings.crossed))
     }
-    return made | {name.lower().replace("&", "-"): _crossed(found, name) for name in found.crossed}
+    return made | {name.lower().replace("&", "-"): _crossed(findings, name) for name in findings.crossed}
