@@ -24,15 +24,12 @@ def read(root: str | Path | None) -> Corpus:
     """Ids are like `sp5_Z7`. The last repetition is the test set."""
     root = folder(root, "avletters2")
     videos = (path for path in files_under(root) if path.suffix.lower() in VIDEO_SUFFIXES)
-    if not (
-        clips := [
-            (path, match[1].lower(), match[2], int(match[3]))
-            for path in videos
-            if (match := _NAME.fullmatch(path.stem))
-        ]
-    ):
+    matches = ((path, _NAME.fullmatch(path.stem)) for path in videos)
+    clips = [(path, match[1].lower(), match[2], int(match[3])) for path, match in matches if match]
+    if not clips:
         raise InputError(f"corpus.root: {root} holds no AVLetters2 clips, such as sp5_Z7.mov")
-    last, utterances = max(repetition for *_, repetition in clips), []
+    last = max(repetition for *_, repetition in clips)
+    utterances = []
     for path, speaker, letter, n in clips:
         name, side = f"{speaker}_{letter.upper()}{n}", TEST if n == last else TRAIN
         utterances.append(Utterance(name, speaker, (letter.lower(),), partial(read_clip, path), side))

@@ -60,7 +60,8 @@ def _labelled(files: list[_File], entries: list[Entry], mlf: Path) -> dict[_File
     by_stem: dict[str, list[Entry]] = {}
     for entry in entries:
         by_stem.setdefault(folded(entry.pattern.stem), []).append(entry)
-    entry_of, corpus_folders = {}, {folded(part) for file in files for part in file.name.parent.parts}
+    corpus_folders = {folded(part) for file in files for part in file.name.parent.parts}
+    entry_of = {}
     for file in files:
         folders = set(map(folded, file.name.parent.parts))
         named = [
@@ -129,10 +130,12 @@ def read(
     notes = [f"The files' speakers come from {source}: {listing(dict.fromkeys(speakers))}."]
     if unlabelled := [file.name.name for file in files if file not in entries]:
         notes.append(f"Left out, since {labels.name} lacks them: {listing(unlabelled)}.")
-    repeats, test, utterances = len({file.name.stem for file in entries}) < len(entries), set(tested), []
+    stems_repeat = len({file.name.stem for file in entries}) < len(entries)
+    test, utterances = set(tested), []
     for (file, entry), speaker in zip(entries.items(), speakers, strict=True):
-        name = f"{speaker}_" * repeats + file.name.stem
-        words, side = to_words(" ".join(label.name for label in entry.labels)), TEST if file in test else None
+        name = f"{speaker}_{file.name.stem}" if stems_repeat else file.name.stem
+        words = to_words(" ".join(label.name for label in entry.labels))
+        side = TEST if file in test else None
         span = file.path, file.frames[0] / frame_rate_of(file.path) if file.frames else 0.0
         utterances.append(Utterance(name, speaker, words, partial(_load, file), side, span=span))
     lexicon = _beside(folder, dictionary, "dictionary", r"dict(ionary)?(\.txt)?|lexicon\.txt", r"[^.].*\.(dict?|dct)")

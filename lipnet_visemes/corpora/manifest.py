@@ -51,10 +51,8 @@ def _utterance(
         raise InputError(f"it ends at {end:g} s, which is not after its start at {start:g} s")
     file, landmarks, sound_file = (places[cell] if (cell := record.get(key)) else None for key in _FILES)
     assert file
-    load, sound = (
-        partial(read_clip, file, rate, start, end, landmarks, pictures),
-        partial(read_clip, sound_file, 100, start, end) if sound_file else None,
-    )
+    load = partial(read_clip, file, rate, start, end, landmarks, pictures)
+    sound = partial(read_clip, sound_file, 100, start, end) if sound_file else None
     if pictures == "mouths" and not sound and file.suffix.lower() in VIDEO_SUFFIXES:
         sound = partial(read_clip, file, rate, start, end)
     return Utterance(record["id"], record["speaker"], to_words(record["text"]), load, side, sound, (file, start))

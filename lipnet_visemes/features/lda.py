@@ -26,13 +26,12 @@ def fit_lda(parts: Iterable[tuple[np.ndarray, np.ndarray]], classes: int, size: 
     for frames, labels in parts:
         x = torch.from_numpy(frames).double()
         counts += np.bincount(labels, minlength=classes)
-        sums, scatter = (
-            sums + x.new_zeros(classes, x.shape[1]).index_add_(0, torch.from_numpy(labels), x),
-            scatter + x.T @ x,
-        )
+        sums = sums + x.new_zeros(classes, x.shape[1]).index_add_(0, torch.from_numpy(labels), x)
+        scatter = scatter + x.T @ x
     shares, means = counts / counts.sum(), sums.numpy() / np.maximum(counts, 1)[:, None]
     mean = shares @ means
-    total, between = scatter.numpy() / counts.sum() - np.outer(mean, mean), (means - mean).T * shares @ (means - mean)
+    total = scatter.numpy() / counts.sum() - np.outer(mean, mean)
+    between = (means - mean).T * shares @ (means - mean)
     floor = _RIDGE * total.diagonal() + 1e-9 * total.diagonal().max() + 1e-30
     ratios, directions = (ascending[..., ::-1] for ascending in eigh(between, total - between + np.diag(floor)))
     kept = int(size) if size >= 1 else int((ratios.cumsum() < size * ratios.sum()).sum()) + 1

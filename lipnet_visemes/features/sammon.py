@@ -8,7 +8,8 @@ from scipy.spatial.distance import pdist, squareform
 def sammon(x: np.ndarray) -> tuple[np.ndarray, float]:
     """Points in the plane, and their stress: the sum of (d - their distance)^2 / d, over the sum of d."""
     wanted = pdist(x)
-    unit, weights = wanted.mean() or 1.0, np.divide(1, wanted, np.zeros_like(wanted), where=wanted > 0)
+    unit = wanted.mean() or 1.0
+    weights = np.divide(1, wanted, np.zeros_like(wanted), where=wanted > 0)
     weights /= wanted.sum() or 1.0
 
     def stress(flat: np.ndarray) -> tuple[float, np.ndarray]:

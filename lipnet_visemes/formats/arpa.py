@@ -60,5 +60,6 @@ def format_arpa(grams: Sequence[NGram]) -> str:
         lines += ["", f"\\{order}-grams:"]
         for words, *logs in section:
             score, backoff = (f"{max(value / math.log(10), _NEVER):.7f}" for value in logs)
-            lines.append(f"{score}\t{' '.join(map(quote, words))}" + f"\t{backoff}" * (order < orders[-1]))
+            line = f"{score}\t{' '.join(map(quote, words))}"
+            lines.append(f"{line}\t{backoff}" if order < orders[-1] else line)
     return "\n".join([*lines, "", "\\end\\", ""])

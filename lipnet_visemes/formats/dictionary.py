@@ -30,9 +30,7 @@ def read_dictionary(path: Path, wanted: Container[str] | None = None, is_plain: 
     """
     lines = read_lines(path)
     if is_plain and wanted is not None:
-        lines = [
-            numbered for numbered in lines if numbered[1].partition(" ")[0].partition("(")[0].rstrip(".") in wanted
-        ]
+        lines = [(n, line) for n, line in lines if line.partition(" ")[0].partition("(")[0].rstrip(".") in wanted]
     entries: dict[str, list[tuple[str, ...]]] = {}
     punctuated: dict[str, list[tuple[str, ...]]] = {}
     symbols: set[str] = set()
@@ -41,9 +39,8 @@ def read_dictionary(path: Path, wanted: Container[str] | None = None, is_plain: 
         for n, line in lines
         if not line.startswith((";;;", "# ")) and line != "#"
     ]
-    weighted = all(
-        re.match(r"[01](\s|\.|e)|\.\d|\d[.e]", "".join(parts[1:])) for _, parts in rows
-    )  # where a bare 1 is no phone
+    # Where every line has a probability, a bare 1 is no phone.
+    weighted = all(re.match(r"[01](\s|\.|e)|\.\d|\d[.e]", "".join(parts[1:])) for _, parts in rows)
     for number, (word, *rest) in rows:
         fields = (_OUTPUT.sub("", rest[0], 1) if rest and rest[0][0] == "[" else "".join(rest)).split()
         while (

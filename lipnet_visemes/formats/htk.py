@@ -100,9 +100,10 @@ def _top_level(lines: list[str]) -> list[Label]:
         return [label for label, _ in rows]
     labels: list[Label] = []
     for label, above in rows:
-        labels[len(labels) - (not above) :] = (
-            [label._replace(name=above)] if above else [word._replace(end=label.end) for word in labels[-1:]]
-        )
+        if above:
+            labels.append(label._replace(name=above))
+        elif labels:
+            labels[-1] = labels[-1]._replace(end=label.end)
     return labels
 
 

@@ -149,7 +149,8 @@ def _matrix(path: Path, mark: str | None, rows: list[Row]) -> Matrix:
                 raise InputError(f"{path}, line {line}: the cell {cell!r} has no label for its row or its column")
             if not _SUMMARY.fullmatch(column):
                 counted.append((line, index.get(name, -1), index.get(column, -1), cell))
-    read, table = _number_reader(path, [cell for *_, cell in counted], mark), np.zeros((len(labels) + 1,) * 2)
+    read = _number_reader(path, [cell for *_, cell in counted], mark)
+    table = np.zeros((len(labels) + 1,) * 2)
     for line, row, place, cell in counted:
         table[row, place] += read(line, cell)
     return _without_margins(labels, table)

@@ -52,7 +52,8 @@ def locate(folder: Path, typed: str, moved: bool = False) -> Path:
 
 def locate_all(folder: Path, typed: Iterable[str], moved: bool = False) -> dict[str, Path]:
     """As `locate`, but paths that were typed differently never become one file by losing their folders."""
-    located, names = {text: locate(folder, text, moved) for text in set(typed)}, dict[Path, set[str]]()
+    located = {text: locate(folder, text, moved) for text in set(typed)}
+    names: dict[Path, set[str]] = {}
     for text, path in located.items():
         names.setdefault(path, set()).add(folded(str(PureWindowsPath(text))))
     for text, path in located.items():

@@ -40,9 +40,8 @@ def origin(file: Any) -> float:
     It is a whole number of frames before the first picture, so that pictures stay on an even clock.
     """
     video = picture_stream(file)
-    starts = [
-        float((stream.start_time or 0) * stream.time_base) for stream in filter(None, [video, *file.streams.audio[:1]])
-    ]
+    streams = filter(None, [video, *file.streams.audio[:1]])
+    starts = [float((stream.start_time or 0) * stream.time_base) for stream in streams]
     lead = starts[0] - starts[-1]
     return starts[0] - whole_frames(lead, frame_step(video)) if lead > _PRIMING else starts[0]
 

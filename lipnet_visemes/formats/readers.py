@@ -62,10 +62,9 @@ def _clip(typed: str, clips: Collection[str]) -> list[str]:
     if typed in clips:
         return [typed]
     path = PureWindowsPath(typed)
-    names, with_folder = {typed.casefold(), path.stem.casefold()}, f"{path.parent.name}_{path.stem}".casefold()
-    if same := [clip for clip in clips if clip.casefold() == with_folder] or [
-        c for c in clips if c.casefold() in names
-    ]:
+    names = {typed.casefold(), path.stem.casefold()}
+    with_folder = f"{path.parent.name}_{path.stem}".casefold()
+    if same := [c for c in clips if c.casefold() == with_folder] or [c for c in clips if c.casefold() in names]:
         return same
     return [] if path.parent.name else [clip for clip in clips if clip.casefold().partition("_")[2] in names]
 

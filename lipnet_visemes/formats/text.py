@@ -79,8 +79,5 @@ def read_keyed(path: Path) -> dict[str, str]:
 def stamp(path: Path) -> tuple[int, ...]:
     """What changes whenever a file does, or the files in a folder."""
     stats = [file.stat() for file in ([path, *path.iterdir()] if path.is_dir() else [path])]
-    return (
-        stats[0].st_ino,
-        sum(stat.st_size for stat in stats),
-        sum(stat.st_mtime_ns + stat.st_ctime_ns for stat in stats),
-    )
+    size = sum(stat.st_size for stat in stats)
+    return stats[0].st_ino, size, sum(stat.st_mtime_ns + stat.st_ctime_ns for stat in stats)

@@ -174,7 +174,8 @@ def _keyed_or_plain(path: Path, form: str, every_line: Sequence[Line], ids: Coll
         return [Reading(path, KEYED, _by_id(path, entries, advice))]
     if path.suffix.lower() in _WITHOUT_IDS or len(set(names)) < len(names):
         return [_plain(path, every_line)]
-    keyed, words = Reading(path, KEYED, _by_id(path, entries)), {word for text in sentences for word in text}
+    keyed = Reading(path, KEYED, _by_id(path, entries))
+    words = {word for text in sentences for word in text}
     numbered = all(name.isdecimal() for name in names) and 2 * sum(map(str.isdecimal, words)) < len(words)
     lettered = all(len(name) == 1 for name in names) and not words & set(names) and set(names) - set("aAiI0123456789")
     if numbered or lettered or path.name == "text" or any(folded(name) in spaced_ids for name in names):

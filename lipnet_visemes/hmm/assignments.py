@@ -50,7 +50,8 @@ def signed_moments(hmm: HMM, frames: Tensor, weights: Tensor, least: float) -> T
     The positive weights give the first and the negative ones the second. Those under `least` in size are left out.
     """
     frame, density = (weights.abs() > least).nonzero().T
-    kept, (*gaussians, dimensions) = weights[frame, density], hmm.means.shape[1:]
+    kept = weights[frame, density]
+    *gaussians, dimensions = hmm.means.shape[1:]
     moments = frames.new_zeros(2, *gaussians, 2 * dimensions + 1, dtype=torch.float64)
     for owner, pairs, powers, scores in _blocks(hmm, frames, frame, density) if len(frame) else ():
         shares = scores.softmax(2) * (kept[pairs] * (pairs >= 0))[..., None]

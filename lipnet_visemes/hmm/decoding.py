@@ -64,7 +64,8 @@ def _best_arcs(scores: Tensor, whole: kernels.Search, weights: Sequence[Weights]
     for wider in islice(beams(beam), 1, None):
         if not len(lost := np.flatnonzero(np.isinf(totals).any((0, 1)))):
             break
-        failed, (owner, frames) = np.isinf(totals[..., lost]), ranges(whole.offsets[lost], whole.lengths[lost])
+        failed = np.isinf(totals[..., lost])
+        owner, frames = ranges(whole.offsets[lost], whole.lengths[lost])
         again = attempt(scores[:, torch.from_numpy(frames)], np.cumsum([0, *whole.lengths[lost]]), wider)
         totals[..., lost] = np.where(failed, again[0], totals[..., lost])
         arcs[..., frames] = np.where(failed[..., owner], again[1], arcs[..., frames])

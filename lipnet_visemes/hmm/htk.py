@@ -57,7 +57,8 @@ def model_set(hmm: HMM) -> tuple[ModelSet, dict[str, str]]:
             continue
         physical: dict[tuple[int, ...], str] = {}
         for (left, before), (right, after) in product(neighbours, repeat=2):
-            name, densities = f"{before}-{phone}+{after}", density[topology.contexts[left, states, right]].tolist()
+            name = f"{before}-{phone}+{after}"
+            densities = density[topology.contexts[left, states, right]].tolist()
             if physical.setdefault(tuple(densities), name) == name:
                 exported.models[name] = Model(densities, matrix)
             else:

@@ -142,7 +142,8 @@ def lattices(
     most_active = 2 * (int(graph.nodes[0]) + 1)  # twice all the states, since k2 halves it for the last frames
 
     def intersect(scores: Sequence[Tensor], beam: float | None) -> Iterator[k2.Fsa]:
-        widths, lengths = (min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)), list(map(len, scores))
+        widths = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
+        lengths = list(map(len, scores))
         at_once = min(
             devices.tile_bytes(device) // (_BYTES_AN_ARC * len(graph.source)),
             _MOST_WORK // (most_active * (max(lengths, default=0) + 4)),

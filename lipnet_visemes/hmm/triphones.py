@@ -65,7 +65,8 @@ class Triphones(HMM):
     def _adapt(self, frames: list[np.ndarray], graph: Graph) -> np.ndarray:
         assert self.prior
         adapter, size, density = Adapter(self, self.prior), self.means.shape[3], self.density[0].cpu().numpy()
-        frames, matrix = [x for x in frames if not too_long(len(x), graph.nodes[0])], np.eye(size, size + 1)
+        frames = [x for x in frames if not too_long(len(x), graph.nodes[0])]
+        matrix = np.eye(size, size + 1)
         for _ in range(_ROUNDS if frames else 0):
             paths = decode(self, [affine(x, matrix) for x in frames], graph, [Weights(self.first_scale)])
             arcs = [path.arcs for ((path,),) in paths]
@@ -82,16 +83,11 @@ class Triphones(HMM):
 
     @classmethod
     def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Triphones":
-        settings, matrix, transforms = (
-            about["triphones"],
-            state.pop("projection").numpy(),
-            state.pop("transforms").numpy(),
-        )
+        settings = about["triphones"]
+        matrix, transforms = state.pop("projection").numpy(), state.pop("transforms").numpy()
         model = cls.from_state(Topology(about["topology"], state.pop("contexts").numpy()), state)
         width, reach, step = settings["window"]
         model.projection, model.prior = Projection(width, reach, step, matrix), settings["prior"]
-        model.transforms, model.first_scale = (
-            dict(zip(settings["speakers"], transforms, strict=True)),
-            settings["first_scale"],
-        )
+        model.transforms = dict(zip(settings["speakers"], transforms, strict=True))
+        model.first_scale = settings["first_scale"]
         return model

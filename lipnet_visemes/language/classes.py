@@ -60,7 +60,9 @@ def class_bigram(sentences: Sequence[Sequence[str]], vocabulary: Collection[str]
     pairs = np.array([[seen[history][word] for word in words] for history in histories], float)
     classes = find_classes(pairs)
     same = (classes[:, None] == classes).astype(float)
-    between, within, totals = same @ pairs @ same, pairs.sum(0) / (same @ pairs.sum(0)), pairs.sum(1, keepdims=True)
+    between = same @ pairs @ same
+    within = pairs.sum(0) / (same @ pairs.sum(0))
+    totals = pairs.sum(1, keepdims=True)
 
     def left_one_out(strength: float) -> float:
         prior = np.maximum(between - 1.5, 1e-3) / np.maximum(same @ totals - 1, 1) * within

@@ -147,10 +147,8 @@ class Compiler:
         known = [word for word in model.words if word in self._piece_of]
         longer = (context for context in model.followers.keys() | model.backoffs.keys() if " " in context)
         usable = {ENTER, *known}.issuperset
-        histories = [
-            ENTER,
-            *sorted([*known, *(context for context in longer if usable(context.split()))], key=_backwards),
-        ]
+        contexts = (context for context in longer if usable(context.split()))
+        histories = [ENTER, *sorted([*known, *contexts], key=_backwards)]
         place = {history: n for n, history in enumerate([*histories, EXIT])}
         junction = {history: 2 + n for n, history in enumerate([*histories, ""])}
         entries, exits = [(place[ENTER], START, 0.0)], [(place[EXIT], FINAL, 0.0)]

@@ -49,10 +49,8 @@ def expand(graph: Graph, topology: Topology) -> Expanded:
     For a node inside a phone, "before" is that phone's left neighbour. Between phones it is the last one spoken.
     """
     count, sil = len(topology.phones), topology.phones.index(SIL)
-    first_node, acceptor = (
-        graph.nodes.cumsum() - graph.nodes,
-        np.arange(graph.acceptors).repeat(np.diff(graph.first_arc)),
-    )
+    first_node = graph.nodes.cumsum() - graph.nodes
+    acceptor = np.arange(graph.acceptors).repeat(np.diff(graph.first_arc))
     source, target = graph.source + first_node[acceptor], graph.target + first_node[acceptor]
     phone = topology.state_phone[graph.label]
     spoken = phone != topology.phones.index(SP)
@@ -74,7 +72,8 @@ def expand(graph: Graph, topology: Topology) -> Expanded:
     arc, was = arc[copy], was[copy]
     left = np.where(starts[arc] & (inside[source[arc]] != NONE), inside[source[arc]], was)
     sizes = np.maximum(before.sum(1) * after.sum(1), 1)
-    base, ranks = sizes.cumsum() - sizes, (before.cumsum(1, np.int16) - 1, after.cumsum(1, np.int16) - 1)
+    base = sizes.cumsum() - sizes
+    ranks = before.cumsum(1, np.int16) - 1, after.cumsum(1, np.int16) - 1
 
     def number(node: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         return base[node] + ranks[0][node, earlier] * after.sum(1)[node] + ranks[1][node, later]

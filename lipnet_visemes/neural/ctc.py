@@ -33,7 +33,7 @@ class Ctc:
         self.tokens = [SIL, SP, *sorted(used - set(SILENCES))]
         self.lexicon: Lexicon = {
             word: [
-                tuple(a + _DOUBLED * (a == b) for a, b in zip_longest(spelling, (*spelling[1:], SP)))
+                tuple(a + _DOUBLED if a == b else a for a, b in zip_longest(spelling, (*spelling[1:], SP)))
                 for spelling in variants
             ]
             for word, variants in spellings.items()

@@ -29,12 +29,8 @@ class Aligner:
     def __init__(self, system: System, frame_rate: float, visemes: VisemeMap, more: Lexicon) -> None:
         if isinstance(system.model, Network):
             raise InputError("a network with CTC does not mark where phonemes begin; align with an HMM or a hybrid")
-        self.model, self.frame_rate, self.visemes, known = (
-            system.model,
-            frame_rate,
-            visemes,
-            set(system.model.topology.phones),
-        )
+        self.model, self.frame_rate, self.visemes = system.model, frame_rate, visemes
+        known = set(system.model.topology.phones)
         sayable = {
             word: kept
             for word, variants in more.items()
@@ -86,10 +82,8 @@ class Aligner:
                 spoken, phones = (
                     [*tier[:-1], *(x._replace(end=min(x.end, begins)) for x in tier[-1:])] for tier in (spoken, phones)
                 )
-                spoken, phones = (
-                    spoken + new,
-                    phones + [phone for phone in window_phones if begins <= phone.start < new[-1].end],
-                )
+                spoken = spoken + new
+                phones = phones + [phone for phone in window_phones if begins <= phone.start < new[-1].end]
             if is_last:
                 return spoken, phones
             size *= 1 if new else 2

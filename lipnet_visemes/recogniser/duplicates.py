@@ -69,7 +69,8 @@ def _nearest(wanted: Sequence[np.ndarray], pool: Sequence[np.ndarray], shifted: 
         starts.append(int(np.square(windows).sum(1).argmax()))
         queries.append(windows[starts[-1]])
     asked = torch.from_numpy(np.array(queries, np.float32))
-    best, places, first, block = torch.empty(len(asked), 0), torch.empty(len(asked), 0, 2).long(), 0, []
+    best, places = torch.empty(len(asked), 0), torch.empty(len(asked), 0, 2).long()
+    first, block = 0, []
     for last, trace in enumerate(pool, 1):
         block.append(_windows(trace, shifted))
         if last < len(pool) and (len(block) % 100 or sum(map(len, block)) < _WINDOWS_AT_ONCE):

@@ -116,10 +116,8 @@ def confusion_matrix(confusion: Confusion, groups: Sequence[Sequence[str]] = ())
 
 def word_errors(labels: Sequence[str], errors: Sequence[Sequence[float]]) -> Figure:
     """Each system's validation and test error."""
-    labels, errors = (
-        [label if len(label) < 70 else f"…{label[-68:]}" for label in labels[:_MOST_ROWS]],
-        errors[:_MOST_ROWS],
-    )
+    labels = [label if len(label) < 70 else f"…{label[-68:]}" for label in labels[:_MOST_ROWS]]
+    errors = errors[:_MOST_ROWS]
     figure, (ax,) = plain_axes((9, 1.1 + 0.2 * len(labels)))
     for values, name, marker in zip(np.transpose(errors), ("Validation", "Test"), "ox", strict=True):
         ax.plot(values, range(len(labels)), marker, label=name, markersize=5)

@@ -27,7 +27,8 @@ def table(readings: Sequence[Reading], stages: Sequence[str]) -> Table:
         cells = (
             Number(scores.get((stage, unit), float("nan")), ".2f") for stage in stages for unit in ("word", "viseme")
         )
-        rows.append([group[0].reader + " *" * any(r.carried for r in group), *cells])
+        star = " *" if any(r.carried for r in group) else ""
+        rows.append([group[0].reader + star, *cells])
     return Table(
         ["Reader", *(f"Stage {stage} {unit} accuracy" for stage in stages for unit in ("word", "viseme"))], rows
     )
@@ -38,10 +39,8 @@ def _figure(readings: Sequence[Reading]) -> "Figure":
 
     figure, (ax,) = plain_axes((6.5, 4.6))
     for n, group in enumerate(_by_reader(readings)):
-        points, colour = (
-            [(r.viseme.accuracy, r.word.accuracy) for r in group],
-            f"C{n % 10}" if group[0].is_human else "black",
-        )
+        points = [(r.viseme.accuracy, r.word.accuracy) for r in group]
+        colour = f"C{n % 10}" if group[0].is_human else "black"
         for start, end in pairwise(points):
             ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": colour, "shrinkA": 4, "shrinkB": 4})
         ax.plot(*zip(*points, strict=True), "o" if group[0].is_human else "s", color=colour)
@@ -54,13 +53,8 @@ def _figure(readings: Sequence[Reading]) -> "Figure":
 def write(folder: Path, readings: Sequence[Reading], stages: Sequence[str], notes: Sequence[str]) -> None:
     from lipnet_visemes.report import html
 
-    (accuracies := table(readings, stages)).save(folder / "readers")
+    accuracies = table(readings, stages)
+    accuracies.save(folder / "readers")
     pictures = html.pictures({"readers": partial(_figure, readings)}, folder)
-    html.write_page(
-        folder,
-        "readers.html",
-        about={"synthetic": False},
-        tables={"readers": accuracies},
-        pictures=pictures,
-        notes=notes,
-    )
+    tables = {"readers": accuracies}
+    html.write_page(folder, "readers.html", about={"synthetic": False}, tables=tables, pictures=pictures, notes=notes)

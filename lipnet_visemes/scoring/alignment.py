@@ -105,8 +105,10 @@ def _steps(references: Ragged, hypotheses: Ragged) -> Iterator[Alignment]:
     """The aligned pairs, a few at a time."""
     for batch in _batches(np.maximum(references.lengths, hypotheses.lengths)):
         sides = references.take(batch), hypotheses.take(batch)
-        (reference, hypothesis), (i, j) = (side.padded() for side in sides), (side.lengths for side in sides)
-        moves, rows, steps = _moves(reference, hypothesis), np.arange(len(batch)), [np.zeros((4, 0), int)]
+        reference, hypothesis = (side.padded() for side in sides)
+        i, j = (side.lengths for side in sides)
+        moves = _moves(reference, hypothesis)
+        rows, steps = np.arange(len(batch)), [np.zeros((4, 0), int)]
         while (going := i + j > 0).any():
             rows, i, j = rows[going], i[going], j[going]
             move = moves[i, j, rows]

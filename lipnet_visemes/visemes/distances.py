@@ -26,9 +26,7 @@ def most_typical(maps: Sequence[VisemeMap], phones: Sequence[str]) -> VisemeMap:
 def adjusted_rand(first: VisemeMap, second: VisemeMap, phones: Sequence[str]) -> float:
     """How far two maps agree on which pairs of phonemes share a viseme: 1 for the same map, and 0 by chance."""
     i, j = np.triu_indices(len(phones), 1)
-    a, b = (
-        grouping[i] == grouping[j]
-        for grouping in (np.array(viseme_map.grouping(phones)) for viseme_map in (first, second))
-    )
+    groupings = (np.array(viseme_map.grouping(phones)) for viseme_map in (first, second))
+    a, b = (grouping[i] == grouping[j] for grouping in groupings)
     chance, most = a.sum() * b.sum() / max(len(a), 1), (a.sum() + b.sum()) / 2
     return float(((a & b).sum() - chance) / (most - chance)) if most != chance else 1.0

@@ -44,7 +44,8 @@ class Steadier:
             self._done.append((Window.along(centre, across).of(frame, SIZE), lips, centre, across))
 
     def _piece(self) -> Mouth:
-        (cuttings, *rest), self._done = zip(*self._done, strict=True), []
+        cuttings, *rest = zip(*self._done, strict=True)
+        self._done = []
         lips, centres, across = map(np.array, rest)
         scale = SIZE[0] / np.where(across == 0, 1, across)
         landmarks = (as_complex(lips) - centres[:, None]) * scale[:, None] + complex(SIZE[0] - 1, SIZE[1] - 1) / 2

@@ -123,10 +123,8 @@ class Follower:
         rng, copies = np.random.default_rng(0), np.arange(len(labelled)).repeat(_POSES)
         turn, move = as_complex(rng.normal(0, 1, (2, len(copies), 2))) * np.array(_POSE_ERROR)[:, None]
         factors, shifts = factors[copies] * (1 + turn), shifts[copies] + factors[copies] * (move - turn * _CENTRE)
-        patches, shapes = (
-            _patches([labelled[n].picture for n in copies.tolist()], factors, shifts),
-            _upright(shapes[copies], factors, shifts),
-        )
+        patches = _patches([labelled[n].picture for n in copies.tolist()], factors, shifts)
+        shapes = _upright(shapes[copies], factors, shifts)
         few, modes = np.s_[::_POSES], min(_APPEARANCE_MODES, len(labelled) // 2 + 1)
         aam = Aam.fit(patches[few, ..., None], shapes[few], _SHAPE_MODES, modes, _WIDTHS[not (refine or kind == "aam")])
         coarse = (

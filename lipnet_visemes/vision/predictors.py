@@ -113,7 +113,8 @@ class Predictors(NamedTuple):
     @classmethod
     def fit(cls, pictures: np.ndarray, shapes: np.ndarray) -> "Predictors":
         """Learn from synthetic displacements of the (pictures, points, 2) landmarks of square float32 pictures."""
-        rng, (count, points, _), levels = np.random.default_rng(0), shapes.shape, []
+        count, points, _ = shapes.shape
+        rng, levels = np.random.default_rng(0), []
         for level, (radius, reach) in enumerate(zip(_RADIUS, _RANGE, strict=True)):
             y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1]
             disc = (y * (pictures.shape[1] + 2 * _MARGIN) + x)[np.hypot(x, y) <= radius + 0.5]

@@ -135,7 +135,8 @@ class Tracker:
 
     def _in_processes(self, batches: Sequence[Sequence[Job]]) -> Iterator[Tracked]:
         """A follower's steps are so short that threads would queue for the GIL. The mesh then runs on the CPU."""
-        tracker, pool = self if self._device.type == "cpu" else Tracker(lips=self.lips), cv2.getNumThreads()
+        tracker = self if self._device.type == "cpu" else Tracker(lips=self.lips)
+        pool = cv2.getNumThreads()
         cv2.setNumThreads(0)  # a child would wait for OpenCV's threads, which it does not inherit
         try:
             for tracks in threads.spread_forked(tracker._track, batches):

@@ -38,20 +38,13 @@ def _exits(
 ) -> _Exits:
     by_target = acceptor(graph, index)
     weights = arc_weights(graph, by_target, log_transitions, setting[0], setting[1])
-    nodes, arcs, number = (
-        np.zeros(len(by_target.first), _NODE),
-        np.empty(len(weights), _EXIT),
-        order[by_target.offset :],
-    )
+    nodes, arcs = np.zeros(len(by_target.first), _NODE), np.empty(len(weights), _EXIT)
+    number = order[by_target.offset :]
     for n in range(len(arcs) - 1, -1, -1):
         arc, out = number[n] - by_target.offset, arcs[n]
         nodes[by_target.source[arc] + 1].first += 1
-        out.target, out.column, out.weight, out.skip = (
-            by_target.target[arc],
-            density[by_target.label[arc]],
-            weights[arc],
-            n + 1,
-        )
+        out.target, out.column = by_target.target[arc], density[by_target.label[arc]]
+        out.weight, out.skip = weights[arc], n + 1
         if n + 1 < len(arcs) and graph.source[number[n + 1]] == by_target.source[arc]:
             after = arcs[n + 1]
             out.skip = after.skip if after.column == out.column and after.weight <= out.weight else n + 1
@@ -76,12 +69,8 @@ def _search(exits: _Exits, scores: np.ndarray, beam: np.float32, history: np.nda
         row, top, size, is_last = scores[t], _LOWEST, np.uint64(0), t + 1 == len(scores)
         width = -_DEAD if is_last else beam
         for k in range(count):
-            score, n, stop, floor = (
-                tokens[k].score,
-                np.uint64(tokens[k].first),
-                tokens[k].stop,
-                max(top - width, _LOWEST),
-            )
+            score, n, stop = tokens[k].score, np.uint64(tokens[k].first), tokens[k].stop
+            floor = max(top - width, _LOWEST)
             while n < stop:
                 arc = arcs[n]
                 arriving = score + arc.weight + row[arc.column]

@@ -69,7 +69,8 @@ def accumulate(
         statistics.accumulate(search.graph, values, search.offsets, utterances, members, *model, totals, *sums)
         return sums
 
-    by_work, workers = np.argsort(-search.lengths * search.graph.nodes * members.sum(0), kind="stable"), threads.count()
+    by_work = np.argsort(-search.lengths * search.graph.nodes * members.sum(0), kind="stable")
+    workers = threads.count()
     (moments, counts), *others = threads.spread(run, (np.sort(by_work[n::workers]) for n in range(workers)))
     for more_moments, more_counts in others:
         moments += more_moments
@@ -97,9 +98,8 @@ def best_paths(scores: Tensor, search: Search, settings: np.ndarray) -> tuple[np
     lanes = simd.REGISTER if graph.acceptors == 1 and fits else 1
 
     def exactly(worker_jobs: np.ndarray) -> None:
-        groups = np.pad(worker_jobs, ((0, -len(worker_jobs) % lanes), (0, 0)), mode="edge").reshape(
-            -1, lanes, 3
-        )  # the last repeats
+        padded = np.pad(worker_jobs, ((0, -len(worker_jobs) % lanes), (0, 0)), mode="edge")  # the last repeats
+        groups = padded.reshape(-1, lanes, 3)
         viterbi.best_paths(graph, offsets, groups, (0,) * lanes, *common)
 
     def in_a_beam(worker_jobs: np.ndarray) -> None:

@@ -90,11 +90,8 @@ def _backward(
         for base in range(0, arcs, _ARCS):
             arc = base + tl.arange(0, _ARCS)
             real = arc < arcs
-            start, end, column = (
-                tl.load(source + arc, real, 0),
-                tl.load(target + arc, real, 0),
-                tl.load(columns + arc, real, 0),
-            )
+            start, end = tl.load(source + arc, real, 0), tl.load(target + arc, real, 0)
+            column = tl.load(columns + arc, real, 0)
             mass = tl.load(after + end)
             share = tl.load(alpha + start) + tl.load(weights + arc, real) + tl.load(scores + column)
             posterior = mass * tl.exp((share - tl.load(alpha + nodes + end)).to(kind)) + _GRID - _GRID

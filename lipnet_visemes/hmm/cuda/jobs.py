@@ -83,20 +83,18 @@ def tiles(
     """A trellis has eight bytes for each node of each frame, and of `spare_rows` more."""
     graph, room = search.graph, devices.tile_bytes(device)
     jobs = np.empty((_COLUMNS.value, len(search.offsets) - 1), np.int64)
-    jobs[0], jobs[1], jobs[2], jobs[3] = (
-        search.offsets[:-1],
-        search.lengths,
-        graph.first_arc[:-1],
-        np.diff(graph.first_arc),
-    )
+    jobs[0], jobs[1] = search.offsets[:-1], search.lengths
+    jobs[2], jobs[3] = graph.first_arc[:-1], np.diff(graph.first_arc)
     jobs[4], jobs[5] = graph.derived(_first_nodes)[:-1], graph.nodes
     jobs[6], jobs[7] = (jobs[1] + spare_rows) * jobs[5], jobs[3]
     sizes = 8 * jobs[6] + 20 * jobs[7] + bytes_a_frame * jobs[1]
     for span in spans(sizes, room):
-        tile_jobs, frames = jobs[:, span], slice(int(search.offsets[span.start]), int(search.offsets[span.stop]))
+        tile_jobs = jobs[:, span]
+        frames = slice(int(search.offsets[span.start]), int(search.offsets[span.stop]))
         ends = tile_jobs[6:].cumsum(1)
         tile_jobs[0], tile_jobs[6:] = tile_jobs[0] - frames.start, ends - tile_jobs[6:]
-        table, step = devices.upload(tile_jobs.T, device), min(max(room // int(sizes[span].sum()), 1), _MOST_COPIES)
+        table = devices.upload(tile_jobs.T, device)
+        step = min(max(room // int(sizes[span].sum()), 1), _MOST_COPIES)
         for start in range(0, copies, step):
             yield Tile(slice(start, min(start + step, copies)), span, frames, table, *ends[:, -1].tolist())
 

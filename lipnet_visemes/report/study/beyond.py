@@ -109,5 +109,8 @@ def _size_curve(findings: Findings) -> Table:
 
 def tables(findings: Findings) -> dict[str, Table]:
     makers = [summary, _permutation_tests, _distances, _stability]
-    makers += [_transfer] * (DSD_AND_DATA in findings.crossed) + [_size_curve] * bool(findings.sizes)
+    if DSD_AND_DATA in findings.crossed:
+        makers.append(_transfer)
+    if findings.sizes:
+        makers.append(_size_curve)
     return {make.__name__.strip("_").replace("_", "-"): make(findings) for make in makers}

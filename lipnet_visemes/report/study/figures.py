@@ -44,7 +44,8 @@ def _single(height: float, width: float = _WIDTH) -> tuple[Figure, Axes]:
 
 
 def _points(ax: Axes, places: np.ndarray, folds: Sequence[np.ndarray], name: str, size: float = 4) -> None:
-    scores, (colour, marker) = list(map(with_error, folds)), _LOOKS[name]
+    scores = list(map(with_error, folds))
+    colour, marker = _LOOKS[name]
     values, errors = [score.value for score in scores], [score.error or 0 for score in scores]
     ax.errorbar(values, places, xerr=errors, fmt=marker, color=colour, markersize=size, linewidth=0.9, label=name)
 
@@ -54,7 +55,8 @@ def _guessing(ax: Axes, findings: Findings) -> None:
 
 
 def _by_speaker(findings: Findings, names: Sequence[str]) -> Figure:
-    names, rows = [name for name in names if name in findings.conditions], np.arange(len(findings.speakers))
+    names = [name for name in names if name in findings.conditions]
+    rows = np.arange(len(findings.speakers))
     figure, ax = _single(1.2 + len(rows) * (0.12 + 0.06 * len(names)))
     for n, name in enumerate(names):
         places = rows + 0.8 * ((n + 0.5) / len(names) - 0.5)

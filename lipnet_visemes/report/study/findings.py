@@ -16,7 +16,7 @@ def condition(row: dict[str, str]) -> str:
     """A protocol, or for a reference row its map, marked if it has a protocol's name."""
     if row["protocol"] != REFERENCE:
         return row["protocol"]
-    return row["map"] + " (map)" * row["map"].isupper()
+    return f"{row['map']} (map)" if row["map"].isupper() else row["map"]
 
 
 def with_error(values: np.ndarray, form: str = ".1f") -> Number:
@@ -37,10 +37,8 @@ class Findings:
 
     def __init__(self, run: Run) -> None:
         self.run, self.about = run, run.about["study"]
-        self.folds, self.lexicon = (
-            self.about["folds"],
-            {w: [tuple(p.split())] for w, p in self.about["lexicon"].items()},
-        )
+        self.folds = self.about["folds"]
+        self.lexicon = {w: [tuple(p.split())] for w, p in self.about["lexicon"].items()}
         self.counts: dict[tuple[str, str], dict[str, np.ndarray]] = {}
         for row in run.table("results.csv", "protocol", "unit"):
             if row["unit"] == "word":
@@ -78,16 +76,11 @@ class Findings:
     def _rates(self, name: str, speaker: str, source: str | None, column: int) -> np.ndarray:
         if source == speaker and name in self.crossed:
             name = SSD
-        cells = [
-            counts
-            for map_speaker, counts in self.counts.get((name, speaker), {}).items()
-            if source in (None, map_speaker)
-        ]
-        return (
-            np.mean([100 * counts[:, column] / counts[:, 0] for counts in cells], 0)
-            if cells
-            else np.full(self.folds, np.nan)
-        )
+        by_source = self.counts.get((name, speaker), {})
+        cells = [counts for map_speaker, counts in by_source.items() if source in (None, map_speaker)]
+        if not cells:
+            return np.full(self.folds, np.nan)
+        return np.mean([100 * counts[:, column] / counts[:, 0] for counts in cells], 0)
 
     def correctness(self, name: str, speaker: str, source: str | None = None) -> np.ndarray:
         """Each fold's, in percent, under one speaker's map, or the mean under all. A speaker's own is SSD."""
@@ -108,7 +101,7 @@ class Findings:
         fold_maps = [
             m
             for source in sources
-            for m in self.maps.get((name, source)) or self.maps.get((BEAR, source), []) * name.isupper()
+            for m in self.maps.get((name, source)) or (self.maps.get((BEAR, source), []) if name.isupper() else [])
         ]
         return float(np.mean([len(m.visemes) for m in fold_maps])) if fold_maps else len(self.phones)
 

@@ -17,7 +17,7 @@ LEVEL = 0.05
 def _speakers(findings: Findings) -> Table:
     """Table 1, with what the phoneme recognisers did."""
     about = findings.about["speakers"]
-    aam = ["shape", "appearance"] * any(speaker["shape"] for speaker in about.values())
+    aam = ["shape", "appearance"] if any(speaker["shape"] for speaker in about.values()) else []
     header = [
         "Speaker",
         "Utterances",
@@ -51,12 +51,9 @@ def _phonemes(findings: Findings) -> Table:
 
 
 def _tokens(findings: Findings, viseme_map: VisemeMap | None, words: list[str]) -> int:
-    return len(
-        {
-            findings.lexicon[word][0] if viseme_map is None else viseme_map.translate([word], findings.lexicon)
-            for word in words
-        }
-    )
+    if viseme_map is None:
+        return len({findings.lexicon[word][0] for word in words})
+    return len({viseme_map.translate([word], findings.lexicon) for word in words})
 
 
 def _maps(findings: Findings) -> Table:
@@ -64,12 +61,11 @@ def _maps(findings: Findings) -> Table:
     rows = []
     for speaker, viseme_map in findings.typical.items():
         text = " ".join(
-            f"{GARBAGE * (name == GARBAGE)}{{{' '.join(phones)}}}" for name, phones in viseme_map.visemes.items()
+            f"{GARBAGE if name == GARBAGE else ''}{{{' '.join(phones)}}}" for name, phones in viseme_map.visemes.items()
         )
         linked = Number(100 * np.mean(findings.about["linked"][speaker]), ".0f")
-        rows.append(
-            [speaker, len(viseme_map.visemes), _tokens(findings, viseme_map, list(findings.lexicon)), linked, text]
-        )
+        tokens = _tokens(findings, viseme_map, list(findings.lexicon))
+        rows.append([speaker, len(viseme_map.visemes), tokens, linked, text])
     return Table(["Map", "Visemes", "Tokens T", "Linked, %", "Phonemes"], rows)
 
 
@@ -113,10 +109,8 @@ def _weighted_scores(findings: Findings) -> Table:
         for q in speakers
     ]
     rows = [[q, *(Number(x, "+d", shade=x / 2) for x in row)] for q, row in zip(speakers, scores, strict=True)]
-    sizes, totals = (
-        (len(findings.typical[n].visemes) for n in speakers),
-        (Number(sum(column), "+d") for column in zip(*scores, strict=True)),
-    )
+    sizes = (len(findings.typical[n].visemes) for n in speakers)
+    totals = (Number(sum(column), "+d") for column in zip(*scores, strict=True))
     return Table(["Test speaker", *speakers], [["Visemes", *sizes], *rows, ["Total", *totals]])
 
 
@@ -143,14 +137,17 @@ def _shared_pairs(findings: Findings) -> Table:
         for pair in combinations(sorted(phones), min(len(phones), 2)):
             holders.setdefault(pair, []).append(speaker)
     ranked = Counter({pair: len(holders[pair]) for pair in sorted(holders)}).most_common()
-    rows = [[" ".join(pair) + " alone" * (len(pair) == 1), n, " ".join(holders[pair])] for pair, n in ranked if n > 1]
+    rows = [
+        [f"{pair[0]} alone" if len(pair) == 1 else " ".join(pair), n, " ".join(holders[pair])]
+        for pair, n in ranked
+        if n > 1
+    ]
     return Table(["Phonemes", "Speakers", "Which"], rows)
 
 
 def tables(findings: Findings) -> dict[str, Table]:
-    makers = _speakers, _phonemes, _maps, _homophenes, _correctness, _wilcoxon, _shared_pairs
-    made = {
-        make.__name__[1:].replace("_", "-"): make(findings)
-        for make in (*makers, *[_weighted_scores] * (DSD in findings.crossed))
-    }
+    makers = [_speakers, _phonemes, _maps, _homophenes, _correctness, _wilcoxon, _shared_pairs]
+    if DSD in findings.crossed:
+        makers.append(_weighted_scores)
+    made = {make.__name__[1:].replace("_", "-"): make(findings) for make in makers}
     return made | {name.lower().replace("&", "-"): _crossed(findings, name) for name in findings.crossed}
