@@ -1,17 +1,22 @@
 PYTHON ?= python3
 PYTHON311 ?= python3.11
 BIN := .venv/bin
+# Two tests run at once, so their threads must not spin while they wait.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy bench-duplicates cuda
+.PHONY: run test test-quick test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy bench-duplicates cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
 test: .venv/installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-quick: .venv/installed
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-k2: $(K2)/installed
 	$(K2)/bin/python -c 'import k2'

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from harness import HERE, command, median_seconds, save, shared_folder, word_error, workload
 
+from lipnet_visemes.models.triphone import Triphone, TriphoneTraining
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.training.fit import fit
-from lipnet_visemes.training.recipe import TriphoneRecipe
-from lipnet_visemes.training.triphones import TriphoneTraining
 from lipnet_visemes.visemes.maps import VisemeMap
 
 
@@ -28,7 +27,7 @@ def main():
     kaldi = json.loads(done.stdout)
     with tempfile.TemporaryDirectory() as folder:
         data, _ = workload(shared, Cache(Path(folder)), FeatureSettings())
-        recipes = {"training": TriphoneRecipe(), "training_without_mmi": TriphoneRecipe(mmi=0)}
+        recipes = {"training": Triphone(), "training_without_mmi": Triphone(mmi=0)}
         ours = {name: median_seconds(partial(train, data, recipe), 2) for name, recipe in recipes.items()}
         stored = "corpus=kaldi", f"corpus.root={shared / 'data/grid-s1-aam'}", "trainer.accelerator=cpu"
         ours["whole"] = command(

@@ -50,6 +50,7 @@ features:
   deltas: 2
   delta_window: 3
   width: null # cut stored features to their first so many
+  encoder: null # your own module, as features.encoder._target_=mine.Encoder
 
 tracking:
   _target_: lipnet_visemes.recogniser.settings.TrackingSettings
@@ -68,7 +69,7 @@ language:
   vowels: null # of a phone set of your own
 
 copies: # of each training utterance, as more data
-  _target_: lipnet_visemes.experiments.copies.Copies
+  _target_: lipnet_visemes.data.copies.Copies
   count: 0
   stretch: 0.1 # the most that the pace changes
   warp: 0.07 # the most that a bare mouth is shifted, scaled and turned

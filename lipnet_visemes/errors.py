@@ -66,7 +66,9 @@ def check_switch(name: str, value: object) -> None:
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     numeric = isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
     if not numeric or (whole and not isinstance(value, int)):
-        raise InputError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")
+        raise InputError(
+            f"{name} must be a {'whole number' if whole else 'number'} from {low:g} to {high:g}, not {value!r}"
+        )
 
 
 @contextmanager

@@ -37,17 +37,15 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def train(tmp_path_factory):
     """Run the main job in this process, as `train.py` would with these overrides. Returns the run folder."""
-    from hydra import compose, initialize_config_dir
-
-    from lipnet_visemes.cli.config import CONF
-    from lipnet_visemes.cli.train import run
+    from lipnet_visemes import running
+    from lipnet_visemes.configuration.composing import Request, composed
+    from lipnet_visemes.configuration.overrides import prepared
 
     cache = tmp_path_factory.mktemp("cache")
 
     def train(*overrides):
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("config", [f"out={tmp_path_factory.mktemp('run')}", f"cache={cache}", *overrides])
-        return run(config, overrides=overrides)
+        request = Request(prepared([f"out={tmp_path_factory.mktemp('run')}", f"cache={cache}", *overrides]))
+        return running.run(composed(request), request)
 
     return train
 

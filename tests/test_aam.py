@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lipnet_visemes.corpora.mouths import Face, render
-from lipnet_visemes.recogniser.encoders import Encoder
+from lipnet_visemes.recogniser.encoding import ENCODERS
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.vision.aam import Aam
 from lipnet_visemes.vision.tracks import Track
@@ -49,7 +49,8 @@ def test_parameters_ignore_where_the_mouth_is(mouth):
 )
 def test_features_recover_the_poses_that_were_drawn(mouth, poses, kind, width, visible):
     settings = FeatureSettings(kind, combined=12)
-    values = Encoder.from_arrays(settings, Encoder.fit(settings, mouth).arrays())(mouth)
+    encoder = ENCODERS[settings.kind]
+    values = encoder.from_arrays(settings, encoder.fit(settings, mouth).arrays())(mouth)
     residuals = np.linalg.lstsq(np.c_[values, np.ones(400)], poses, rcond=None)[1]
     assert values.shape == (400, width)
     assert (residuals / (400 * poses.var(0)))[:visible].max() < 0.35

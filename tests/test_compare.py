@@ -6,7 +6,7 @@ from builders import about, table, word_error
 
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.neural.tcn import Tcn
+from lipnet_visemes.networks.tcn import Tcn
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.scoring.significance import bootstrap
 from lipnet_visemes.visemes.distances import adjusted_rand
@@ -37,7 +37,10 @@ def test_padding_changes_nothing_in_a_tcn(shape, stride):
     torch.manual_seed(0)
     network, clips = Tcn(shape, 4, 0.1, 0.2, 4, stride).eval(), torch.rand(2, 20, *shape) * 100
     torch.testing.assert_close(
-        network(clips, np.array([11, 20]))[0, :11], network(clips[:1, :11], np.array([11]))[0], atol=1e-4, rtol=0
+        network(clips, torch.tensor([11, 20]))[0, :11],
+        network(clips[:1, :11], torch.tensor([11]))[0],
+        atol=1e-4,
+        rtol=0,
     )
 
 
@@ -77,7 +80,7 @@ def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, 
     ]
     assert len(tests) == 8 and all(float(r["To"]) < 0 and float(r["p"]) < 0.01 for r in tests if "phonemes" in r["A"])
     assert len(table(run / "tables/maps.csv")) == 2
-    assert Recogniser.load(run, "tcn-seen-phonemes").system.model.recipe.width == 0.1
+    assert Recogniser.load(run, "tcn-seen-phonemes").system.model.layers.input.out_channels == 13
     main(["report", str(run), "--out", str(tmp_path / "merged")])
     assert len(table(tmp_path / "merged/summary.csv")) == 12
     with pytest.raises(InputError, match="all the models must share"):

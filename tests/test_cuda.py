@@ -13,7 +13,7 @@ from lipnet_visemes.features.pca import fit_pca
 from lipnet_visemes.formats.media import read_frames
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.estimation import accumulate, update
-from lipnet_visemes.recogniser.encoders import Encoder
+from lipnet_visemes.recogniser.encoders import AamEncoder
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.store.run import Run
@@ -66,7 +66,7 @@ def test_a_ten_minute_utterance_agrees_with_the_cpu_and_with_itself():
 def test_the_pca_and_the_aam_agree_with_the_cpu_under_tf32(tf32):
     mouth = demo.read(1, 1).utterances[0].load()
     settings = FeatureSettings("aam", shape=4, appearance=6)
-    found, expected = (Encoder.fit(settings, mouth, torch.device(device))(mouth) for device in ("cuda", "cpu"))
+    found, expected = (AamEncoder.fit(settings, mouth, torch.device(device))(mouth) for device in ("cuda", "cpu"))
     assert np.abs(found - expected).max() < 0.02 * expected.std(0).min()
     x = torch.randn(500, 20, generator=torch.Generator().manual_seed(0)) * torch.arange(20)
     np.testing.assert_allclose(fit_pca(x.cuda(), 5).variances, np.linalg.eigvalsh(x.T.cov(correction=0))[:-6:-1], 5e-3)

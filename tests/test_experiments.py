@@ -9,8 +9,8 @@ import pytest
 from builders import Toy, about, table, word_error
 from safetensors.numpy import load_file
 
-from lipnet_visemes.cli.config import CONF
 from lipnet_visemes.cli.main import main
+from lipnet_visemes.defaults import CONF
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.recogniser.recogniser import Recogniser
 
@@ -180,7 +180,7 @@ def test_a_given_validation_set_is_never_trained_on(toy, train):
 
 
 @pytest.mark.parametrize(
-    "kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored", "mfcc"})
+    "kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored", "mfcc", "custom"})
 )
 def test_every_kind_of_features_runs(train, kind):
     run = train(
@@ -213,8 +213,8 @@ def test_every_kind_of_features_runs(train, kind):
         ("+trainer.strategy=ddp_spawn", "auto or ddp"),
         ("beam=0", "beam must be"),
         ("units=characters", "is for networks"),
-        ("features=crop", "model=lipnet reads"),
-        ("training=ctc", "trains networks"),
+        ("features=crop", "reads features, not features=crop"),
+        ("training=ctc", "does not train model=monophone"),
         ("+trainer.speed=9", "speed"),
         ("corpus.max_per_speaker=0", "max_per_speaker"),
     ],
@@ -270,5 +270,7 @@ def test_a_full_disk_leaves_no_run_and_no_part_of_a_file(train, tmp_path, monkey
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(Path, "write_bytes", filling)
         train(*small, f"out={tmp_path / 'run'}")
-    assert [path.name for path in tmp_path.iterdir()] == ["cache"] and not list(tmp_path.rglob("*.partial"))
+    assert {path.name for path in tmp_path.iterdir()} <= {"cache", ".run.resume"} and not list(
+        tmp_path.rglob("*.partial")
+    )
     assert table(train(*small) / "results.csv") == table(train(*small[:-1]) / "results.csv")

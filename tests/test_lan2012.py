@@ -15,6 +15,7 @@ from scipy.stats import mannwhitneyu
 from test_triphones import finished_paths
 
 from lipnet_visemes.cli.main import main
+from lipnet_visemes.data.speech import Speech
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.mfcc import mfcc
 from lipnet_visemes.features.sammon import sammon
@@ -23,6 +24,7 @@ from lipnet_visemes.formats.readers import typed_words
 from lipnet_visemes.formats.sound import read_sound
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.hmm.word_posteriors import word_starts
+from lipnet_visemes.language.language import Language
 from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.recogniser import aligner
 from lipnet_visemes.recogniser.encoders import Encoder
@@ -34,7 +36,7 @@ from lipnet_visemes.report.lan2012 import confusion_table
 from lipnet_visemes.scoring.alignment import hits
 from lipnet_visemes.scoring.calibration import Calibration, area_under_roc, calibration_error, errors_left
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.training.data import Fold, Views
+from lipnet_visemes.training.data import Example, Fold
 
 FIGURE_5 = """295 11 10 8 14 10 6 16 5 29 6 1 10 240; 28 330 2 9 11 6 4 9 3 19 3 2 3 189;
 2 1 205 2 4 1 9 4 0 1 0 1 0 66;
@@ -131,8 +133,12 @@ def test_a_folds_hilda_knows_nothing_of_its_held_out_utterances():
     clips = [Features((np.eye(4)[own] + rng.normal(0, 0.5, (40, 4))).astype(np.float32), 50) for own in labels]
 
     def trained_on(statics):
-        views = Views(statics, front_end, [range(6), [0, 1, 2, 3]])
-        return np.array([views.frames[n] for n in views.fold(Fold([0, 1, 2, 3], [4, 5])).train]), views.frames[0]
+        speech = Speech(
+            [Example(str(n), "a", ("ah",), clip.values) for n, clip in enumerate(clips)], front_end, statics
+        )
+        language = Language({"ah": [("aa",)]}, [["ah"]])
+        data, _ = speech.training_data([Fold([0, 1, 2, 3], [4, 5])], list(range(6)), language, None)
+        return np.array(data.features(data.folds[0].train)), np.array(data.features(data.final))
 
     same, other = Statics(clips, ["a"] * 6, labels), Statics(clips[:4] + clips[:2], ["a"] * 6, labels[:4] + labels[2:4])
     assert np.array_equal(trained_on(same)[0], trained_on(other)[0]) and not np.allclose(

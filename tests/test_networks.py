@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -9,10 +11,10 @@ from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.ngrams import estimate_ngrams
+from lipnet_visemes.networks.lipnet import LipNet
 from lipnet_visemes.neural.augmentation import Augmentation
 from lipnet_visemes.neural.ctc import BLANK, Ctc
-from lipnet_visemes.neural.lipnet import LipNet
-from lipnet_visemes.neural.network import Network, NetworkRecipe
+from lipnet_visemes.neural.network import CtcScorer
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.visemes.maps import VisemeMap, load_units
@@ -59,7 +61,7 @@ def test_lipnet_has_the_papers_size_and_ignores_padding():
     convolutions = 3 * 75 * 32 + 32 * 75 * 64 + 64 * 27 * 96 + 2 * (32 + 64 + 96)
     recurrent = 2 * 3 * 256 * (96 * 3 * 6 + 256 + 2) + 2 * 3 * 256 * (512 + 256 + 2)
     assert sum(map(torch.numel, LipNet((50, 100, 3), 28).parameters())) == convolutions + recurrent + 513 * 28
-    network = Network(NetworkRecipe(width=0.1), (50, 100, 1), LEXICON).eval()
+    network = CtcScorer(partial(LipNet, width=0.1), (50, 100, 1), LEXICON).eval()
     clips = torch.randint(256, (2, 9, 50, 100, 1), dtype=torch.uint8)
     with torch.no_grad():
         alone = network.scores(Batch.of([clips[0, :5].numpy(), clips[1, :0].numpy(), clips[1].numpy()], None))

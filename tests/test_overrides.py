@@ -89,11 +89,11 @@ def documented_commands():
 
 @pytest.mark.parametrize("overrides", list(documented_commands()), ids=lambda overrides: overrides[-1][:30])
 def test_the_commands_in_the_docs_are_understood(monkeypatch, tmp_path, overrides):
-    from lipnet_visemes.cli import config, train
+    from lipnet_visemes.cli import train
 
     seen = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["train.py"])
-    monkeypatch.setattr(train, "run", lambda job, *_, **__: seen.append(config.settings_of(job)))
+    monkeypatch.setattr(train.running, "run", lambda settings, *_, **__: seen.append(settings))
     monkeypatch.setattr(train.sweeps.MergedReport, "on_multirun_end", lambda *_, **__: None)
     assert main(["train", *overrides]) == 0 and seen

@@ -1,4 +1,4 @@
-"""Runs that earlier releases wrote. Each is `corpus.talkers=1 corpus.sentences=60` of the demo, less its report."""
+"""Runs that version 0.3.0 wrote. Each is `corpus.talkers=1 corpus.sentences=60` of the demo, less its report."""
 
 from pathlib import Path
 

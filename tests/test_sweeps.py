@@ -10,9 +10,9 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from lipnet_visemes.cli import sweeps
-from lipnet_visemes.cli.config import CONF
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.cli.train import _sweep_folder
+from lipnet_visemes.defaults import CONF
 
 
 def sweep(toy, *arguments):
@@ -113,5 +113,5 @@ def test_only_one_out_for_all_jobs_is_the_sweeps_folder(argument, folder):
 def test_side_by_side_jobs_take_their_own_gpu(monkeypatch, tmp_path):
     monkeypatch.setattr(sweeps, "_gpus", lambda: 4)
     with FileLock(tmp_path / "0.lock"), FileLock(tmp_path / "1.lock"):  # as two other jobs hold them
-        sweeps._own_gpu(trainer := OmegaConf.create({"devices": 1}), tmp_path)
+        sweeps._take_a_gpu(trainer := OmegaConf.create({"devices": 1}), tmp_path)
     assert trainer.devices == [2]

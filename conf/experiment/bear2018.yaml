@@ -1,2 +1,2 @@
-_target_: lipnet_visemes.experiments.study.bear2018.run
+_target_: lipnet_visemes.experiments.bear2018.run
 _partial_: true

@@ -1,2 +1,2 @@
-_target_: lipnet_visemes.experiments.fixed_split.recognise
+_target_: lipnet_visemes.experiments.recognise.run
 _partial_: true

@@ -1,2 +1,2 @@
-_target_: lipnet_visemes.experiments.fixed_split.visemes
+_target_: lipnet_visemes.experiments.visemes.run
 _partial_: true

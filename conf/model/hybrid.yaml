@@ -4,11 +4,13 @@ defaults:
   - override /training: hybrid
 
 model:
-  _target_: lipnet_visemes.training.hybrids.HybridRecipe
+  _target_: lipnet_visemes.models.hybrid.Hybrid
   name: hybrid
-  width: 1.0 # as a share of 128 channels
-  layers: 5
-  dropout: 0.2
+  network:
+    _target_: lipnet_visemes.networks.tcn.Tcn
+  width: null # these three are the TCN's, by default as in model=tcn
+  layers: null
+  dropout: null
   fusion: 0.2 # the weight of the triphones' own scores
   adapted: true # the network also sees the triphones' frames, after their LDA and fMLLR
   augmentation:

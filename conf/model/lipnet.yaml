@@ -4,7 +4,7 @@ defaults:
   - override /training: ctc
 
 model:
-  _target_: lipnet_visemes.neural.network.NetworkRecipe
+  _target_: lipnet_visemes.models.ctc.LipNet
   name: lipnet
   width: 1.0 # as a share of the paper's channels and hidden units
   dropout: 0.3

@@ -1,4 +1,4 @@
-_target_: lipnet_visemes.training.recipe.Recipe
+_target_: lipnet_visemes.models.monophone.Monophone
 name: monophone
 states: 3
 mixtures: [1, 2, 4, 8, 16, 32] # the most Gaussians a state, stage by stage

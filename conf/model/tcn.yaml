@@ -1,38 +1,11 @@
 # @package _global_
 defaults:
+  - /parts/ctc
   - override /training: ctc
 
 model:
-  _target_: lipnet_visemes.neural.network.NetworkRecipe
+  _target_: lipnet_visemes.models.ctc.Tcn
   name: tcn
   width: 1.0 # as a share of 128 channels
   layers: 5
   dropout: 0.2
-  augmentation:
-    _target_: lipnet_visemes.neural.augmentation.Augmentation
-    mirror: true # of pictures
-    jitter: 0.0
-    warp: 0.1 # the deviation of each feature's gain and offset, or the most that pictures move
-    mask: 0.05
-    stretch: 0.2 # the most that the pace changes
-    noise: 0.2
-
-features:
-  frame_rate: 25
-  deltas: 0
-  rows: 30
-  columns: 40
-
-training:
-  epochs: 80
-  learning_rate: 0.004
-
-language:
-  classes: true
-
-validation:
-  enough_words: 1 # one fold, since each costs a network
-
-callbacks:
-  evaluation:
-    scales: [1, 0.5, 2, 4]

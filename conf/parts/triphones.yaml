@@ -1,4 +1,4 @@
-_target_: lipnet_visemes.training.recipe.TriphoneRecipe
+_target_: lipnet_visemes.models.triphone.Triphone
 name: triphone
 states: 3
 mixtures: [1, 2, 4, 8]

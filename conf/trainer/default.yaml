@@ -4,4 +4,4 @@ devices: 1
 num_nodes: 1
 max_epochs: null # the passes of the model's schedule
 enable_progress_bar: true
-logger: false
+logger: false # csv, tensorboard, or any of Lightning's by its _target_

@@ -1,4 +1,4 @@
-_target_: lipnet_visemes.training.networks.CtcTraining
+_target_: lipnet_visemes.models.ctc.CtcTraining
 _partial_: true
 epochs: 120
 batch_size: 16

@@ -1,4 +1,4 @@
-_target_: lipnet_visemes.training.hybrids.HybridTraining
+_target_: lipnet_visemes.models.hybrid.HybridTraining
 _partial_: true
 epochs: 40
 batch_size: 16

@@ -1,2 +1,2 @@
-_target_: lipnet_visemes.training.triphones.TriphoneTraining
+_target_: lipnet_visemes.models.triphone.TriphoneTraining
 _partial_: true

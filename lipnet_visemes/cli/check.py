@@ -3,41 +3,38 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lipnet_visemes.cli.config import build, composed, quoted
-from lipnet_visemes.cli.keys import check_arguments
+from lipnet_visemes.configuration.building import corpus_of, group, split_of
+from lipnet_visemes.configuration.composing import Request, composed
+from lipnet_visemes.configuration.overrides import prepared
 from lipnet_visemes.errors import as_list, as_path, plain_errors
 
 _USAGE = "usage: lipnet-visemes check corpus=NAME corpus.root=PATH [any other override of train]"
 
 
 def _check(argv: Sequence[str]) -> int:
-    values = composed([quoted(argument) for argument in argv])
+    values = composed(Request(prepared(argv)))
     from lipnet_visemes import devices
-    from lipnet_visemes.corpora.splits import SPLIT_KEYS, Split
-    from lipnet_visemes.experiments.check import check
+    from lipnet_visemes.data.check import check
     from lipnet_visemes.recogniser.recordings import Opener
     from lipnet_visemes.recogniser.trackers import Trackers
     from lipnet_visemes.store.cache import Cache
     from lipnet_visemes.visemes.maps import CHARACTERS, WORDS
 
-    check_arguments(values, "corpus", SPLIT_KEYS)
-    for group in "features", "tracking", "language":
-        check_arguments(values, group)
-    split, model = Split(**{key: values["corpus"].pop(key) for key in SPLIT_KEYS}), values["model"]
+    split, model = split_of(values), values["model"]
     accelerator = values["trainer"].get("accelerator", "auto")
     device = devices.choose("cuda" if accelerator == "gpu" else accelerator)
     cache = Cache(None if values["cache"] is None else as_path(values["cache"]))
     opener = Opener(
-        cache, build(values["features"]), Trackers(values["tracker"], build(values["tracking"]), device), spools=False
+        cache, group(values, "features"), Trackers(values["tracker"], group(values, "tracking"), device), spools=False
     )
     states = model.get("triphones", model).get("states", 1)
     spelled = all(name in (CHARACTERS, WORDS) for name in as_list(values["units"]))
     problems, notes, summary = check(
-        partial(build, values["corpus"]), split, build(values["language"]), opener, states, values["seed"], spelled
+        partial(corpus_of, values), split, group(values, "language"), opener, states, values["seed"], spelled
     )
     for line in *(f"note: {note}" for note in notes), *problems:
         print(line)
-    print(f"{summary}: {len(problems) or 'no'} problem{'s' * (len(problems) != 1)}.")
+    print(f"{summary}: {len(problems) or 'no'} {'problem' if len(problems) == 1 else 'problems'}.")
     return int(bool(problems))
 
 

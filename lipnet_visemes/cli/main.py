@@ -33,6 +33,7 @@ def _with_a_run(commands: Any, name: str, about: str, function: str) -> Any:
     add("--speaker", help="whose models and normalisation to use, or `new` to adapt to the files")
     add("--cache", type=Path, help="the cache folder (default: the user's)")
     add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU where there is one)")
+    add("--trust", action="append", default=[], metavar="MODULE", help="a module of yours that the run may import")
     return add
 
 
@@ -69,6 +70,14 @@ def _recognising(commands: Any) -> None:
 
 
 def _scoring(commands: Any) -> None:
+    evaluate = _with_a_run(commands, "evaluate", "score a run on other data, with a report", "evaluate.evaluate")
+    evaluate(
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="out=DIR, and the corpus as train takes it (default: the run's)",
+    )
+
     score = _command(commands, "score", "score hypotheses as HResults does, or human lip-readers", "scoring.score")
     score("reference", type=Path, metavar="REF", help="lines with or without ids, a .trn, an MLF, a table, or a run")
     score("hypothesis", type=Path, metavar="HYP", help="any of those but a run, or a table of reader, clip and text")
@@ -139,7 +148,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read
     if argv and argv[0] in _UNDER_HYDRA:
         return import_module(f"lipnet_visemes.cli.{argv[0]}").main(argv[1:]) or 0
-    arguments = _parser().parse_args(argv)
+    arguments, rest = (parser := _parser()).parse_known_args(argv)
+    if hasattr(arguments, "overrides") and not any(word.startswith("-") for word in rest):
+        arguments.overrides += rest  # those that follow a flag
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     module, function = arguments.command.split(".")
     with plain_errors():
         return getattr(import_module(f"lipnet_visemes.cli.{module}"), function)(arguments) or 0

@@ -32,9 +32,9 @@ def _of_run(folder: Path, name: str | None) -> tuple[_Texts, _Texts, Lexicon]:
         run = whole.holding(system := whole.best_system(name))
         rows = [row for row in run.table("hypotheses.csv", "id", "map") if row["map"] == system["map"]]
         spellings = read_json(run.verified(model_of(system)).with_suffix(".json"))["lexicon"]
-        said, heard = ({row["id"]: typed_words(row[key]) for row in rows} for key in ("reference", "text"))
+        references, hypotheses = ({row["id"]: typed_words(row[key]) for row in rows} for key in ("reference", "text"))
         spoken = {word: variants for word, variants in spellings.items() if variants != [UNSPOKEN]}
-        return said, heard, {word: [tuple(text.split()) for text in own] for word, own in spoken.items()}
+        return references, hypotheses, {word: [tuple(text.split()) for text in texts] for word, texts in spoken.items()}
 
 
 def score_sheet(arguments: Namespace) -> int:
@@ -51,7 +51,9 @@ def score_sheet(arguments: Namespace) -> int:
         raise InputError(f"{out}: holds files that the readers' report would replace; choose another --out")
     references, computer, lexicon = _of_run(folder, arguments.system) if folder else ({}, None, {})
     if not arguments.reference.is_dir():
-        references = {name: typed_words(" ".join(own)) for name, own in read_transcripts(arguments.reference).items()}
+        references = {
+            name: typed_words(" ".join(words)) for name, words in read_transcripts(arguments.reference).items()
+        }
     if not any(references.values()):
         raise InputError(f"{arguments.reference}: has no words; a line is an id, a space and the words")
     sheets = read_sheets(arguments.hypothesis, references)
@@ -63,7 +65,7 @@ def score_sheet(arguments: Namespace) -> int:
         raise InputError(f"{folder}: was not tested on {listing(untested, 5)}, so cannot be compared on them")
     texts = [
         *(references[clip] for clip in clips),
-        *(own for sheet in [*sheets.values(), computer or {}] for own in sheet.values()),
+        *(text for sheet in [*sheets.values(), computer or {}] for text in sheet.values()),
     ]
     words = {word for text in texts for word in text}
     lexicon = load_lexicon(words, special=lexicon) | (

@@ -38,18 +38,18 @@ def _described(best: Sentence, *others: Sentence) -> dict[str, Any]:
             "word": word.text,
             "start": round(word.start, 3),
             "end": round(word.end, 3),
-            "confidence": round(sure.probability, 4),
-            "alternatives": [{"word": text, "confidence": round(p, 4)} for text, p in sure.alternatives],
+            "confidence": round(confidence.probability, 4),
+            "alternatives": [{"word": text, "confidence": round(p, 4)} for text, p in confidence.alternatives],
         }
-        for word, sure in zip(best.words, best.confidences, strict=True)
+        for word, confidence in zip(best.words, best.confidences, strict=True)
     ]
-    text, *rest = (" ".join(word.text for word in own.words) for own in (best, *others))
+    text, *rest = (" ".join(word.text for word in sentence.words) for sentence in (best, *others))
     return {"text": text, "words": words} | ({"n_best": [text, *rest]} if rest else {})
 
 
 def transcribe(arguments: Namespace) -> int:
     choices = arguments.system, arguments.speaker, arguments.cache, arguments.decoder, arguments.device
-    recogniser, described = Recogniser.load(arguments.run, *choices), []
+    recogniser, described = Recogniser.load(arguments.run, *choices, arguments.trust), []
     if Run(arguments.run).about.get("synthetic"):
         print(f"{arguments.run} was trained on synthetic data.", file=sys.stderr)
     results = recogniser.n_best(arguments.files, arguments.n_best, arguments.json, _landmarks(arguments))
@@ -63,7 +63,9 @@ def transcribe(arguments: Namespace) -> int:
                 print(f"{path}: searched again: no sentence ended within the beam", file=sys.stderr)
             described.append(about | (_described(*result) if arguments.json else {}))
             names = [f"{path.stem}-{n + 1}" for n in range(len(result))] if arguments.n_best > 1 else [path.stem]
-            lines = [[name, *(word.text for word in own.words)] for name, own in zip(names, result, strict=True)]
+            lines = [
+                [name, *(word.text for word in sentence.words)] for name, sentence in zip(names, result, strict=True)
+            ]
         for name, *words in [] if arguments.json else lines:
             print(format_line(name, words))
     if arguments.json:
@@ -82,7 +84,7 @@ def _texts(arguments: Namespace) -> list[tuple[str, ...] | InputError | None]:
     texts = read_transcripts(arguments.transcripts, ids=expected)
     ids = matching_ids(expected, texts)
     missing = InputError(f"{arguments.transcripts} has no words for it")
-    return [next((texts[ids[name]] for name in own if name in ids), missing) for own in names]
+    return [next((texts[ids[name]] for name in pair if name in ids), missing) for pair in names]
 
 
 def _has_sound(path: Path) -> bool:
@@ -107,7 +109,7 @@ def align(arguments: Namespace) -> int:
         system = arguments.system
         if (
             system is None
-            and any(own["system"] == AUDIO for own in run.about["systems"])
+            and any(entry["system"] == AUDIO for entry in run.about["systems"])
             and all(map(_has_sound, arguments.files))
         ):
             print(
@@ -116,21 +118,30 @@ def align(arguments: Namespace) -> int:
             )
             system = AUDIO
         scored = VisemeMap("", run.about["score_visemes"]) if "score_visemes" in run.about else load_map("fisher")
-    own = Recogniser.load(arguments.run, system, arguments.speaker, arguments.cache, "viterbi", arguments.device)
+    recogniser = Recogniser.load(
+        arguments.run, system, arguments.speaker, arguments.cache, "viterbi", arguments.device, arguments.trust
+    )
     if arguments.map:
         visemes = map_of_run(run, arguments.map, arguments.system, arguments.speaker)
-        visemes.check_fits(phones_of(own.system.lexicon))
+        visemes.check_fits(phones_of(recogniser.system.lexicon))
     else:
-        visemes = own.system.map if own.system.map.groups_phonemes else scored
-    new = {word for text in texts if isinstance(text, tuple) for word in text} - own.system.lexicon.keys()
-    aligner, status = Aligner(own.system, own.front_end.frame_rate, visemes, load_lexicon(new, arguments.lexicon)), 0
+        visemes = recogniser.system.map if recogniser.system.map.groups_phonemes else scored
+    new = {word for text in texts if isinstance(text, tuple) for word in text} - recogniser.system.lexicon.keys()
+    aligner, status = (
+        Aligner(recogniser.system, recogniser.front_end.frame_rate, visemes, load_lexicon(new, arguments.lexicon)),
+        0,
+    )
     for path, name, text, frames in zip(
-        arguments.files, names, texts, own.frames(arguments.files, _landmarks(arguments)), strict=True
+        arguments.files, names, texts, recogniser.frames(arguments.files, _landmarks(arguments)), strict=True
     ):
         try:
             if text is None:
-                (heard,) = sentences_of(own.system, [frames], own.front_end.frame_rate)
-                text = heard if isinstance(heard, InputError) else tuple(word.text for word in heard[0].words)
+                (recognised,) = sentences_of(recogniser.system, [frames], recogniser.front_end.frame_rate)
+                text = (
+                    recognised
+                    if isinstance(recognised, InputError)
+                    else tuple(word.text for word in recognised[0].words)
+                )
             if isinstance(frames, InputError) or isinstance(text, InputError):
                 raise next(error for error in (frames, text) if isinstance(error, InputError))
             duration, tiers = aligner(frames, text)

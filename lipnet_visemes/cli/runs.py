@@ -15,11 +15,13 @@ from lipnet_visemes.store.run import Run
 
 def merge_reports(folders: Sequence[Path], out: Path) -> int:
     from lipnet_visemes.report.merged import merge
-    from lipnet_visemes.report.tables import print_table
+    from lipnet_visemes.report.tables import Table, print_table
 
-    summary, failures = merge(folders, out)
-    settings = summary.header[1 : summary.header.index("System")]
-    print_table("Word errors, in percent", summary.without("System", "Words", *settings[2:]), out)
+    ranking, failures = merge(folders, out)
+    if len(ranking):
+        settings = list(ranking)[1 : list(ranking).index("System")]
+        shown = ["Rank", *settings[:2], "Map", "Seeds", "Validation error", "Test error", "Test s.d.", "Significant"]
+        print_table("Word errors, in percent", Table.of(ranking[shown]), out)
     for job, cause in failures.items():
         print(f"failed: {job}: {cause}", file=sys.stderr)
     return len(failures)
@@ -35,17 +37,21 @@ def export(arguments: Namespace) -> None:
         refuse(arguments, ["root"], "no features are written")
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: is not empty; choose another --out")
-    from lipnet_visemes.experiments.export import data_files, system_files, utterances_of
+    from lipnet_visemes.interop.export import data_files, system_files
+    from lipnet_visemes.interop.source import corpus_of_run, utterances_of
     from lipnet_visemes.recogniser.recogniser import NEW_SPEAKER, Recogniser
 
     speaker = arguments.speaker or (None if "study" in run.about else NEW_SPEAKER)  # each utterance has its own
-    recogniser = Recogniser.load(run.folder, arguments.system, speaker, arguments.cache, "viterbi", arguments.device)
+    recogniser = Recogniser.load(
+        run.folder, arguments.system, speaker, arguments.cache, "viterbi", arguments.device, arguments.trust
+    )
     files = system_files(recogniser.system, recogniser.front_end)
     if not arguments.no_features and run.about["corpus"]:
-        if recogniser.front_end.settings.kind == "crop":
+        if recogniser.front_end.settings.gives_pictures:
             raise InputError("this system reads pictures, which HTK and Kaldi do not; give --no-features")
         try:
-            utterances = utterances_of(run, arguments.root, run.holding(run.best_system(arguments.system, speaker)))
+            corpus, split = corpus_of_run(run, {"root": arguments.root} if arguments.root else {}, arguments.trust)
+            utterances = utterances_of(run, run.holding(run.best_system(arguments.system, speaker)), corpus, split)
         except InputError as error:
             raise InputError(f"{error}. Give --root if the corpus has moved, or --no-features") from error
         files = chain(
@@ -64,8 +70,8 @@ def export(arguments: Namespace) -> None:
 
 
 def import_models(arguments: Namespace) -> None:
-    from lipnet_visemes.experiments.imported import import_htk
     from lipnet_visemes.hmm.paths import Weights
+    from lipnet_visemes.interop.htk_import import import_htk
 
     files, weights = (arguments.mmf, arguments.dictionary, arguments.arpa), Weights(arguments.scale, arguments.penalty)
     stated = arguments.mmf.with_name("frame_rate")  # as `export` leaves it

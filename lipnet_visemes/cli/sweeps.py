@@ -41,7 +41,7 @@ def lease(folder: Path) -> tuple[int, FileLock]:
     raise AssertionError
 
 
-def _own_gpu(trainer: DictConfig, folder: Path) -> None:
+def _take_a_gpu(trainer: DictConfig, folder: Path) -> None:
     """Joblib runs jobs side by side, and each would otherwise take the first GPU."""
     if trainer.get("devices", 1) != 1:
         raise InputError("this launcher runs one job on each GPU; drop trainer.devices, or drop hydra/launcher")
@@ -52,19 +52,17 @@ def _own_gpu(trainer: DictConfig, folder: Path) -> None:
 def job(config: DictConfig, run: Callable[[DictConfig, Path], Path | None]) -> float:
     """Returns the validation word error of the best system, for a sweeper to minimise. A failure stops no other job."""
     from lipnet_visemes import processes
-    from lipnet_visemes.report.summary import word_errors
     from lipnet_visemes.store.cache import digest
     from lipnet_visemes.store.run import Run
+    from lipnet_visemes.store.tables import word_errors
 
     hydra = HydraConfig.get()
-    records, overrides = (
-        Path(hydra.runtime.output_dir),
-        " ".join(own for own in hydra.overrides.task if "runs_in_sweep" not in own),
-    )
+    records = Path(hydra.runtime.output_dir)
+    overrides = " ".join(override for override in hydra.overrides.task if "runs_in_sweep" not in override)
     SweepJob(overrides).save(records, name := digest(overrides)[:12])
     try:
         if "joblib" in hydra.launcher._target_:
-            _own_gpu(config.trainer, records)
+            _take_a_gpu(config.trainer, records)
         folder = run(config, records.parent if OmegaConf.select(config, "runs_in_sweep") else Path("runs"))
     except Exception as error:
         plain = isinstance(error, InputError | OSError)
@@ -75,7 +73,7 @@ def job(config: DictConfig, run: Callable[[DictConfig, Path], Path | None]) -> f
     if folder is None:
         return math.inf
     SweepJob(overrides, folder, None).save(records, name)
-    return min((error for error, _ in word_errors(Run(folder), "validation.csv", "map").values()), default=math.inf)
+    return min(word_errors(Run(folder).frame("validation.csv"), "map")["word_error"], default=math.inf)
 
 
 class MergedReport(Callback):

@@ -32,7 +32,7 @@ def _rows(track: Track) -> Iterator[list[object]]:
             n,
             round(time, 4),
             *state,
-            *(round(x, 2) for own in (track.points, track.eyes) for x in own[n].ravel().tolist()),
+            *(round(x, 2) for marks in (track.points, track.eyes) for x in marks[n].ravel().tolist()),
         ]
 
 
@@ -46,7 +46,7 @@ def track(arguments: Namespace) -> int:
     if arguments.run:
         refuse(arguments, ["tracker", "refine", "labels", "lips"], "--run brings trackers of its own")
         with (run := Run(arguments.run)).checked():
-            run = run.holding(min(run.about["systems"], key=lambda own: (own["system"] == "audio", name_of(own))))
+            run = run.holding(min(run.about["systems"], key=lambda entry: (entry["system"] == "audio", name_of(entry))))
             trackers = Trackers.load(run.verified(TRACKERS), run.about, device)
     else:
         name = arguments.tracker or LINEAR_PREDICTORS
@@ -59,21 +59,21 @@ def track(arguments: Namespace) -> int:
         clips = list(zip(people, files, loads, strict=True))
         trackers.learn_from(
             {
-                person: {path.stem: load for who, path, load in clips if who == person}
+                person: {path.stem: load for folder, path, load in clips if folder == person}
                 for person in dict.fromkeys(people)
             }
         )
 
     def write(job: tuple[Path, str, Recording | InputError]) -> bool:
-        path, name, own = job
-        if isinstance(own, InputError) or own.track is None or own.video is None:
-            return bool(failed(path, own if isinstance(own, InputError) else InputError("is not a video")))
-        write_atomically(out / f"{name}.csv", format_rows(_rows(own.track)).encode())
+        path, name, recording = job
+        if isinstance(recording, InputError) or recording.track is None or recording.video is None:
+            return bool(failed(path, recording if isinstance(recording, InputError) else InputError("is not a video")))
+        write_atomically(out / f"{name}.csv", format_rows(_rows(recording.track)).encode())
         if not arguments.no_video:
             with replacing(out / f"{name}.tracked.mp4") as partial_file:
-                write_video(partial_file, overlaid(read_frames(own.video), own.track), own.frame_rate)
-        if own.faceless:
-            progress.say(f"{path}: bridged: {own.gaps}")
+                write_video(partial_file, overlaid(read_frames(recording.video), recording.track), recording.frame_rate)
+        if recording.faceless:
+            progress.say(f"{path}: bridged: {recording.gaps}")
         return False
 
     opened = Opener(Cache(arguments.cache), None, trackers, spools=False)(loads, "videos", people)

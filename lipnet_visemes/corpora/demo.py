@@ -1,7 +1,7 @@
 """A synthetic corpus of talking mouths, made from a seed. The phonemes of a planted viseme look exactly alike."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -46,15 +46,29 @@ def _words(rng: np.random.Generator, count: int) -> dict[str, list[tuple[str, ..
     return words
 
 
-def _speak(words: Sequence[Sequence[str]], face: Face, seed: Sequence[int]) -> Mouth:
-    rng = np.random.default_rng(seed)
-    poses = [np.array(_REST)] * int(rng.integers(4, 9))
-    for word in words:
-        for phone in word:
-            poses += [_POSES[phone] + rng.normal(0, 0.04, 5)] * int(rng.integers(3, 6))
-        poses += poses[:1] * int(rng.integers(3, 6)) * (rng.random() < 0.15)
-    poses += poses[:1] * int(rng.integers(4, 9))
-    return render(gaussian_filter1d(np.array(poses), _COARTICULATION, axis=0), face, rng)
+@dataclass
+class _Performance:
+    """Called, it gives the clip. That is drawn once, when it is first wanted."""
+
+    pronunciations: Sequence[Sequence[str]]
+    face: Face
+    seed: Sequence[int]
+    mouth: Mouth | None = None
+
+    def _draw(self) -> Mouth:
+        rng = np.random.default_rng(self.seed)
+        poses = [np.array(_REST)] * int(rng.integers(4, 9))
+        for phones in self.pronunciations:
+            for phone in phones:
+                poses += [_POSES[phone] + rng.normal(0, 0.04, 5)] * int(rng.integers(3, 6))
+            pause = poses[:1] * int(rng.integers(3, 6))
+            poses += pause if rng.random() < 0.15 else []
+        poses += poses[:1] * int(rng.integers(4, 9))
+        return render(gaussian_filter1d(np.array(poses), _COARTICULATION, axis=0), self.face, rng)
+
+    def __call__(self) -> Mouth:
+        self.mouth = self.mouth or self._draw()
+        return self.mouth
 
 
 def read(talkers: int = 4, sentences: int = 100, seed: int = 0, vocabulary: int = 120) -> Corpus:
@@ -74,7 +88,7 @@ def read(talkers: int = 4, sentences: int = 100, seed: int = 0, vocabulary: int 
             for _ in range(rng.integers(2, 5)):
                 chain.append(rng.choice(followers[chain[-1]]))
             words = tuple(names[word] for word in chain)
-            load = cache(partial(_speak, [lexicon[word][0] for word in words], face, (seed, talker, n)))
+            load = _Performance([lexicon[word][0] for word in words], face, (seed, talker, n))
             utterances.append(Utterance(f"{speaker}_{n:03}", speaker, words, load, TRAIN if n % 5 else TEST))
     planted = ", ".join("{" + " ".join(group) + "}" for group in PLANTED)
     note = f"The data is synthetic: drawn mouths saying nonsense words. Its planted visemes are {planted}."

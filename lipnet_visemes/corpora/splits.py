@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path, PureWindowsPath
 
 from lipnet_visemes.corpora.corpus import TEST, TRAIN, VALIDATION, Corpus, Utterance
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, as_list, as_path, check_number, complain, listing
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.formats.paths import folded
@@ -16,6 +17,8 @@ from lipnet_visemes.formats.text import read_lines
 from lipnet_visemes.formats.transcripts import matching_ids
 
 _TEST_SHARE = 5  # one utterance in so many, where nothing says which
+
+_DEFAULT = defaults("config", "corpus")
 
 
 def shuffled(utterances: Iterable[Utterance], seed: int, purpose: str) -> list[Utterance]:
@@ -56,17 +59,18 @@ def _listed(path: Path, corpus: Corpus) -> set[str]:
     def readings(line: str) -> list[str]:
         cells = [cell.strip("\"' ") for pattern in ("[,;\t]", r"[,;\s]") for cell in re.split(pattern, line)]
         paths = [PureWindowsPath(cell) for cell in cells if cell]
-        return [line, *cells, *(f"{own.parent.name}_{own.stem}" for own in paths), *(own.stem for own in paths)]
+        return [line, *cells, *(f"{file.parent.name}_{file.stem}" for file in paths), *(file.stem for file in paths)]
 
     known, lines, ids = {u.id for u in corpus.utterances}, [(n, readings(line)) for n, line in read_lines(path)], set()
-    meant, alike = matching_ids((name for _, own in lines for name in own), known), set(map(folded, known))
-    for number, own in lines:
-        named = [own[0]] if own[0] in known else list(dict.fromkeys(meant[name] for name in own if name in meant))
-        if len(named) > 1 or (not named and alike.intersection(map(folded, own))):
+    meant, alike = matching_ids((name for _, names in lines for name in names), known), set(map(folded, known))
+    for number, names in lines:
+        named = [names[0]] if names[0] in known else list(dict.fromkeys(meant[name] for name in names if name in meant))
+        if len(named) > 1 or (not named and alike.intersection(map(folded, names))):
             complain(
-                f"{path}, line {number}: {own[0]!r} could mean several utterances; write one id, exactly, on each line"
+                f"{path}, line {number}: {names[0]!r} could mean several utterances; "
+                "write one id, exactly, on each line"
             )
-        ids.add(named[0] if named else own[0])
+        ids.add(named[0] if named else names[0])
     if not known & ids:
         raise InputError(f"{path}: none of its ids is in the corpus, whose ids are like {corpus.utterances[0].id!r}")
     return ids
@@ -80,12 +84,12 @@ class Split:
     else a seeded fifth of each speaker's. Given both, `test` picks among the utterances of `test_speakers`.
     """
 
-    speakers: Sequence[str] | None = None
-    test: str | Path | None = None
-    test_speakers: Sequence[str] | None = None
-    max_per_speaker: int | None = None
-    train_share: float = 1
-    max_lost: float = 0.25  # the share of a side that may be unusable
+    speakers: Sequence[str] | None = _DEFAULT.speakers
+    test: str | Path | None = _DEFAULT.test
+    test_speakers: Sequence[str] | None = _DEFAULT.test_speakers
+    max_per_speaker: int | None = _DEFAULT.max_per_speaker
+    train_share: float = _DEFAULT.train_share
+    max_lost: float = _DEFAULT.max_lost
 
     def __post_init__(self) -> None:
         check_number("corpus.train_share", self.train_share, 1e-4, 1)
@@ -110,7 +114,9 @@ class Split:
         named = self.test or self.test_speakers or corpus.test_list
         return not (named or any(u.side == TEST for u in corpus.utterances if self._takes(u)))
 
-    def assign(self, corpus: Corpus, seed: int) -> tuple[list[Utterance], list[str]]:
+    def assign(
+        self, corpus: Corpus, seed: int, needed: Sequence[str] = (TRAIN, TEST)
+    ) -> tuple[list[Utterance], list[str]]:
         """The chosen speakers' utterances, sorted and each with its side, and any notes for the run."""
         utterances, held = self.chosen(corpus), self._held(corpus)
         path = as_path(self.test) if self.test else None if held else corpus.test_list
@@ -129,7 +135,7 @@ class Split:
             utterances = [u for u in utterances if not path or u.speaker not in held or u.id in test]
             test = {u.id for u in utterances if u.speaker in held}
         sides = [TEST if u.id in test else VALIDATION if u.side == VALIDATION else TRAIN for u in utterances]
-        for side in TRAIN, TEST:
+        for side in needed:
             if side not in sides:
                 raise InputError(f"the split leaves nothing to {side} on; check corpus.test and corpus.test_speakers")
         return [replace(u, side=side) for u, side in zip(utterances, sides, strict=True)], notes
@@ -137,7 +143,9 @@ class Split:
     def share(self, train: Sequence[Utterance], seed: int) -> list[Utterance]:
         """The `train_share` of each speaker's training utterances. A smaller share is part of a larger one."""
         groups = by_speaker(shuffled(train, seed, "share")).values()
-        return sorted((u for own in groups for u in own[: math.ceil(self.train_share * len(own))]), key=lambda u: u.id)
+        return sorted(
+            (u for group in groups for u in group[: math.ceil(self.train_share * len(group))]), key=lambda u: u.id
+        )
 
     def sample(
         self, utterances: Sequence[Utterance], usable: Callable[[list[Utterance]], list[bool]], seed: int

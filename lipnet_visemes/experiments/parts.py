@@ -1,73 +1,58 @@
 """Experiments that are several runs in one. Each part is a whole run, in a folder of its own."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from lipnet_visemes import progress
+from lipnet_visemes.data.journal import Journal, Problem
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.evaluation.tables import joined
+from lipnet_visemes.experiments.fixed_split import Prepared
 from lipnet_visemes.experiments.setup import Setup
-from lipnet_visemes.experiments.steps import Steps
 from lipnet_visemes.store.cache import digest
-from lipnet_visemes.store.run import RunWriter
+from lipnet_visemes.store.files import read_json
+from lipnet_visemes.store.run import Run, RunWriter
 
-_SHARED = (
-    "corpus",
-    "synthetic",
-    "decoder",
-    "beam",
-    "device",
-    "processes",
-    "score_map",
-    "score_visemes",
-    "tracker",
-    "pictures",
-)
-_TABLES = "results.csv", "validation.csv", "hypotheses.csv", "problems.csv"
+_SHARED = "corpus synthetic decoder beam device processes score_map score_visemes tracker pictures".split()
 
 
-class Parts:
-    def __init__(self, writer: RunWriter, experiment: str) -> None:
-        self.writer, self._tables = writer, dict[str, list[Sequence[object]]]()
-        writer.about |= {"experiment": experiment, "parts": {}, "systems": [], "bridged_frames": 0}
-        self._data: list[str] = []
+def run_part(
+    name: str,
+    experiment: Callable[[Setup, RunWriter, Journal], Prepared],
+    setup: Setup,
+    whole: RunWriter,
+    **labels: Any,
+) -> Prepared:
+    progress.say(f"Part: {name}")
+    writer = whole.part(name)
+    try:
+        prepared = experiment(setup, writer, Journal())
+    except InputError:
+        shutil.rmtree(writer.folder, ignore_errors=True)
+        raise
+    whole.about.setdefault("parts", {})[name] = labels
+    return prepared
 
-    def run(
-        self,
-        name: str,
-        experiment: Callable[[Setup, RunWriter], Steps],
-        setup: Setup,
-        is_whole: bool = True,
-        **labels: Any,
-    ) -> Steps:
-        """The whole run's tables gain the part's rows, if it `is_whole` and not a smaller repeat."""
-        progress.say(f"Part: {name}")
-        about, own = self.writer.about, self.writer.part(name)
-        try:
-            steps = experiment(setup, own)
-        except InputError:
-            shutil.rmtree(own.folder, ignore_errors=True)
-            raise
-        own.write_summary()
-        about |= {key: own.about[key] for key in _SHARED} | {
-            "notes": list(dict.fromkeys(about["notes"] + own.about["notes"]))
-        }
-        about["parts"][name] = labels
-        self._data.append(own.about["data"])
-        for stage, seconds in own.timings.items():
-            self.writer.timings[stage] = round(self.writer.timings.get(stage, 0) + seconds, 3)
-        if is_whole:
-            about["systems"] += [entry | {"part": name} for entry in own.about["systems"]]
-            about["bridged_frames"] = max(about["bridged_frames"], own.about["bridged_frames"])
-            for table in _TABLES:
-                header, *rows = steps.records.tables[table]
-                if table == "hypotheses.csv":
-                    header, rows = (*header, "part"), [(*row, name) for row in rows]
-                self._tables.setdefault(table, [header]).extend(rows)
-        return steps
 
-    def finish(self) -> None:
-        self.writer.about["data"] = digest(self._data)
-        self._tables["problems.csv"] = list(dict.fromkeys(map(tuple, self._tables["problems.csv"])))
-        for name, rows in self._tables.items():
-            self.writer.write_table(name, rows)
+def join_parts(whole: RunWriter, journal: Journal) -> None:
+    """Give the whole run its parts' facts and rows. One that trained on a `share` of the data adds no rows."""
+    parts = {name: Run(whole.part(name).folder) for name in whole.about["parts"]}
+    full = {name: part for name, part in parts.items() if whole.about["parts"][name].get("share", 1) == 1}
+    tables, problems = [], list[Problem]()
+    for name, part in parts.items():
+        whole.about |= {key: value for key, value in part.about.items() if key in _SHARED}  # type: ignore[typeddict-item]
+        journal.notes = list(dict.fromkeys(journal.notes + part.about["notes"]))
+        for stage, seconds in read_json(part.folder / "timings.json").items():
+            whole.add_seconds(stage, seconds)
+        if name in full:
+            hypotheses = {"hypotheses.csv": part.frame("hypotheses.csv").assign(part=name)}
+            tables.append({file: part.frame(file) for file in ("results.csv", "validation.csv")} | hypotheses)
+            problems += map(Problem._make, part.frame("problems.csv").to_numpy().tolist())
+    journal.problems = list(dict.fromkeys(problems))
+    whole.write_frames(joined(tables))
+    whole.about |= {
+        "data": digest([part.about["data"] for part in parts.values()]),
+        "systems": [{**system, "part": name} for name, part in full.items() for system in part.about["systems"]],
+        "bridged_frames": max(part.about["bridged_frames"] for part in full.values()),
+    }

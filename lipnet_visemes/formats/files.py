@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lipnet_visemes.errors import InputError
+from lipnet_visemes.errors import InputError, as_path
 from lipnet_visemes.formats.clips import FRAME_RATES, MOST_BYTES, Clip, Features, Mouth, Video
 from lipnet_visemes.formats.htk import looks_like_parameters, read_parameters
 from lipnet_visemes.formats.text import stamp
@@ -172,3 +172,22 @@ def read_clip(
         return clip  # which is refused for its rate
     first, last = (math.ceil(time * clip.frame_rate - 1e-2) for time in (start, end or 0))
     return cut(clip, first, last if end else None, path)
+
+
+def read_source(
+    source: object, frame_rate: float | None, landmarks: Path | None = None, pictures: str = "auto"
+) -> Clip:
+    """As `read_clip`, but the data may also be in memory: a clip, or an array of features or of a mouth's pictures."""
+    if isinstance(source, str | os.PathLike):
+        return read_clip(as_path(source), frame_rate, landmarks=landmarks, pictures=pictures)
+    if isinstance(source, Video):
+        return source
+    if isinstance(source, Features):
+        return replace(as_features(np.asarray(source.values), source.frame_rate), kind=source.kind)
+    if isinstance(source, Mouth):
+        return _as_mouth(np.asarray(source.frames), source.frame_rate, source.landmarks)
+    try:
+        array = np.asarray(source)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"it is not a file or an array: {error}") from error
+    return (_as_mouth if array.ndim > 2 else as_features)(array, float(frame_rate or _VIDEO_RATE))

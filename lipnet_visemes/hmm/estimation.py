@@ -50,6 +50,10 @@ class Statistics:
         """(models, densities, components) expected frames."""
         return self.moments[..., -1]
 
+    def counts(self) -> list[Tensor]:
+        """The arguments of statistics with no moments but the occupancy, which is all that `grow` needs."""
+        return [self.moments[..., -1:], self.transitions, self.log_likelihood, self.frames]
+
 
 def _gaussians(hmm: HMM, batches: Iterable[Batch], *parts: Callable[[np.ndarray], np.ndarray]) -> tuple[Tensor, Tensor]:
     """(parts, models, dimensions): each model's mean and variance of a part of each of its utterances."""

@@ -39,6 +39,7 @@ class HMM(nn.Module):
     transition: Tensor
     variance_floor: Tensor
     _same_row: Tensor
+    marks_boundaries = True  # a forced alignment says when each phone begins
 
     def __init__(self, topology: Topology, tyings: Sequence[Tying], dimensions: int, components: int = 1) -> None:
         super().__init__()

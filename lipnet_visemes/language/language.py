@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, as_path, check_choice, check_number, check_switch
 from lipnet_visemes.language.classes import class_bigram
 from lipnet_visemes.language.compiler import Compiler
@@ -15,15 +16,17 @@ from lipnet_visemes.language.topology import standard_topology
 Sentence = Sequence[str]
 MOST_WORDS = 100_000
 
+_DEFAULT = defaults("config", "language")
+
 
 @dataclass(frozen=True)
 class LanguageSettings:
-    lexicon: str | None = None  # a file, in place of CMUdict
-    arpa: str | None = None  # a file, in place of a model from the training text
-    grammar: str = "auto"  # `isolated` if every training utterance is one word, and otherwise `bigram`
-    order: int = 2  # of the model from the training text
-    classes: bool = False  # smooth its bigram towards classes of words
-    vowels: Sequence[str] | str | None = None  # of a phone set of the user's, or a file of them
+    lexicon: str | None = _DEFAULT.lexicon
+    arpa: str | None = _DEFAULT.arpa
+    grammar: str = _DEFAULT.grammar
+    order: int = _DEFAULT.order
+    classes: bool = _DEFAULT.classes
+    vowels: Sequence[str] | str | None = _DEFAULT.vowels
 
     def __post_init__(self) -> None:
         check_choice("language.grammar", self.grammar, ("auto", "bigram", "isolated"))
@@ -64,6 +67,7 @@ class Language:
         self.compiler = Compiler(self.topology, self.lexicon)
         single = settings.grammar == "auto" and not given and all(len(sentence) == 1 for sentence in sentences)
         self.isolated = settings.grammar == "isolated" or single
+        self.vowels = settings.vowel_list
         self._settings, self._given = settings, given
 
     def bigram(self, sentences: Sequence[Sentence]) -> NGrams:

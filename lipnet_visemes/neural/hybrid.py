@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lipnet_visemes import plugins
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.triphones import Triphones
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
-from lipnet_visemes.neural.network import FrameScorer, NetworkRecipe
+from lipnet_visemes.neural.network import FrameScorer, stored_network
 
 _INNER = "triphones."
 
 
-class Hybrid(FrameScorer):
+class HybridScorer(FrameScorer):
     """Its scores are log-posteriors less log-priors, plus `fusion` times the scores of the triphones that taught it.
 
     A frame that it reads is the front end's `statics`, and then the triphones' own, which are adapted to the speaker.
@@ -28,9 +30,9 @@ class Hybrid(FrameScorer):
     log_priors: Tensor
 
     def __init__(
-        self, recipe: NetworkRecipe, shape: tuple[int, ...], triphones: Triphones, statics: int, fusion: float
+        self, network: partial[Any], shape: tuple[int, ...], triphones: Triphones, statics: int, fusion: float
     ) -> None:
-        super().__init__(recipe, shape, triphones.means.shape[1])
+        super().__init__(network, shape, triphones.means.shape[1])
         self.triphones, self.topology = triphones.cpu().requires_grad_(False), triphones.topology
         self.statics, self.fusion = statics, fusion
         self.register_buffer("density", self.triphones.density.clone(), persistent=False)
@@ -46,7 +48,7 @@ class Hybrid(FrameScorer):
         self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
     ) -> list[np.ndarray]:
         adapted = self.triphones.ready(features, speakers, grammar)
-        return [np.hstack([x[:, : self.statics], own]) for x, own in zip(features, adapted, strict=True)]
+        return [np.hstack([x[:, : self.statics], projected]) for x, projected in zip(features, adapted, strict=True)]
 
     def scores(self, batch: Batch) -> Tensor:
         scores = super().scores(batch) - self.log_priors
@@ -61,16 +63,14 @@ class Hybrid(FrameScorer):
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         about, inner = self.triphones.stored()
-        own = {"recipe": self.recipe.about(), "shape": self.shape, "statics": self.statics, "fusion": self.fusion}
-        return about | {"hybrid": own}, self.state_dict() | {_INNER + name: x for name, x in inner.items()}
+        hybrid = {**plugins.stored(self.network), "shape": self.shape, "statics": self.statics, "fusion": self.fusion}
+        return about | {"hybrid": hybrid}, self.state_dict() | {_INNER + name: x for name, x in inner.items()}
 
     @classmethod
-    def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Hybrid":
-        own, inner = (
-            about["hybrid"],
-            {name.removeprefix(_INNER): x for name, x in state.items() if name.startswith(_INNER)},
-        )
-        recipe, triphones = NetworkRecipe.from_about(own["recipe"]), Triphones.restored(about, inner)
-        model = cls(recipe, tuple(own["shape"]), triphones, own["statics"], own["fusion"])
-        model.load_state_dict({name: state[name] for name in model.state_dict()})
-        return model.eval()
+    def restored(cls, about: dict[str, Any], state: dict[str, Tensor], trust: plugins.Trust = ()) -> "HybridScorer":
+        saved = about["hybrid"]
+        inner = {name.removeprefix(_INNER): x for name, x in state.items() if name.startswith(_INNER)}
+        network, triphones = stored_network(saved, trust), Triphones.restored(about, inner)
+        scorer = cls(network, tuple(saved["shape"]), triphones, saved["statics"], saved["fusion"])
+        scorer.load_state_dict({name: state[name] for name in scorer.state_dict()})
+        return scorer.eval()

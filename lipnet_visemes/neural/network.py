@@ -1,15 +1,15 @@
 """Networks as the decoders read them and as a run saves them: with CTC outputs, or with an HMM's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lipnet_visemes import devices
-from lipnet_visemes.errors import check_choice, check_number
+from lipnet_visemes import devices, plugins
+from lipnet_visemes.errors import InputError
 from lipnet_visemes.hmm.batch import Batch
 from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.language.compiler import Compiler
@@ -17,41 +17,21 @@ from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.language.topology import Topology
-from lipnet_visemes.neural.augmentation import Augmentation
+from lipnet_visemes.networks.lipnet import LipNet
+from lipnet_visemes.networks.tcn import Tcn
 from lipnet_visemes.neural.ctc import Ctc
-from lipnet_visemes.neural.lipnet import LipNet
-from lipnet_visemes.neural.tcn import Tcn
 
 _ACTIVATIONS = 12  # floats alive at once in a forward pass, for each value of a frame
 
 
-@dataclass(frozen=True)
-class NetworkRecipe:
-    name: str = "lipnet"
-    width: float = 1.0  # as a share of the usual channels and hidden units
-    dropout: float = 0.3
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    layers: int = 5  # of a TCN
-    stride: int | None = None  # frames that a TCN takes together; by default 40 ms of them
-
-    def __post_init__(self) -> None:
-        check_choice("model.name", self.name, ("lipnet", "tcn", "hybrid"))
-        check_number("model.width", self.width, 0.01, 8)
-        check_number("model.dropout", self.dropout, 0, 0.95)
-        check_number("model.layers", self.layers, 1, 100, whole=True)
-        check_number("model.stride", 1 if self.stride is None else self.stride, 1, 400, whole=True)
-
-    @property
-    def states(self) -> int:
-        """The fewest frames a phone."""
-        return 1
-
-    def about(self) -> dict[str, Any]:
-        return {own.name: asdict(self)[own.name] for own in fields(NetworkRecipe)}
-
-    @staticmethod
-    def from_about(about: dict[str, Any]) -> "NetworkRecipe":
-        return replace(NetworkRecipe(**about), augmentation=Augmentation(**about["augmentation"]))
+def stored_network(about: dict[str, Any], trust: plugins.Trust) -> partial[Any]:
+    """What builds the network that a run saved. Format 3 names a built-in one by its recipe."""
+    if "recipe" not in about:
+        return plugins.restored(about, trust)
+    recipe = about["recipe"]
+    if recipe["name"] == "lipnet":
+        return partial(LipNet, width=recipe["width"], dropout=recipe["dropout"])
+    return partial(Tcn, **{key: recipe[key] for key in ("width", "dropout", "layers", "stride")})
 
 
 class FrameScorer(nn.Module):
@@ -59,12 +39,12 @@ class FrameScorer(nn.Module):
 
     density: Tensor
     topology: Topology
+    marks_boundaries = True
 
-    def __init__(self, recipe: NetworkRecipe, shape: tuple[int, ...], outputs: int) -> None:
+    def __init__(self, network: partial[Any], shape: tuple[int, ...], outputs: int) -> None:
         super().__init__()
-        self.recipe, self.shape, self.outputs = recipe, shape, outputs
-        sizes = shape, outputs, recipe.width, recipe.dropout
-        self.layers = LipNet(*sizes) if recipe.name == "lipnet" else Tcn(*sizes, recipe.layers, recipe.stride or 1)
+        self.network, self.shape, self.outputs = network, shape, outputs
+        self.layers = plugins.build_module("model.network", network, shape=shape, outputs=outputs)
 
     def ready(
         self, features: Sequence[np.ndarray], speakers: Sequence[str], grammar: Callable[[], Graph]
@@ -77,7 +57,13 @@ class FrameScorer(nn.Module):
     def forward(self, clips: Tensor, lengths: np.ndarray) -> Tensor:
         """Padded clips to (1, frames, outputs) log-probabilities, end to end."""
         real = devices.upload(np.flatnonzero(np.arange(clips.shape[1]) < lengths[:, None]), clips.device)
-        logits = self.layers(clips[..., : self.shape[-1]], lengths)
+        logits = self.layers(clips[..., : self.shape[-1]].float(), torch.tensor(lengths, dtype=torch.int64))
+        expected = *clips.shape[:2], self.outputs
+        if not isinstance(logits, Tensor) or logits.shape != expected:
+            raise InputError(
+                f"{plugins.name_of(self.network.func)} returned {plugins.shape_of(logits)}, where logits of shape "
+                f"(batch, frames, outputs) = {expected} were expected: one row for each frame that it is given"
+            )
         return logits.flatten(0, 1).index_select(0, real).float().log_softmax(1)[None]
 
     def scores(self, batch: Batch) -> Tensor:
@@ -94,12 +80,14 @@ class FrameScorer(nn.Module):
         return {"parameters": sum(map(torch.numel, self.parameters()))}
 
 
-class Network(FrameScorer):
+class CtcScorer(FrameScorer):
     """Its scores are the log-probabilities of the blank and of `ctc.tokens`."""
 
-    def __init__(self, recipe: NetworkRecipe, shape: tuple[int, ...], spellings: Lexicon) -> None:
+    marks_boundaries = False  # CTC puts a token on a frame or two, anywhere in its sound
+
+    def __init__(self, network: partial[Any], shape: tuple[int, ...], spellings: Lexicon) -> None:
         ctc = Ctc(spellings)
-        super().__init__(recipe, shape, len(ctc.tokens) + 1)
+        super().__init__(network, shape, len(ctc.tokens) + 1)
         self.ctc, self.topology, self._compiler = ctc, ctc.topology, Compiler(ctc.topology, ctc.lexicon)
         self.register_buffer("density", torch.from_numpy(ctc.density)[None], persistent=False)
 
@@ -119,13 +107,13 @@ class Network(FrameScorer):
         return super().sizes() | {"units": len(self.ctc.tokens) - len(SILENCES)}
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        about = {"recipe": self.recipe.about(), "shape": self.shape, "spellings": self.ctc.spellings}
+        about = {**plugins.stored(self.network), "shape": self.shape, "spellings": self.ctc.spellings}
         return {"network": about}, self.state_dict()
 
     @classmethod
-    def restored(cls, about: dict[str, Any], state: dict[str, Tensor]) -> "Network":
-        own = about["network"]
-        spellings = {word: list(map(tuple, variants)) for word, variants in own["spellings"].items()}
-        network = cls(NetworkRecipe.from_about(own["recipe"]), tuple(own["shape"]), spellings)
-        network.load_state_dict(state)
-        return network.eval()
+    def restored(cls, about: dict[str, Any], state: dict[str, Tensor], trust: plugins.Trust = ()) -> "CtcScorer":
+        saved = about["network"]
+        spellings = {word: list(map(tuple, variants)) for word, variants in saved["spellings"].items()}
+        scorer = cls(stored_network(saved, trust), tuple(saved["shape"]), spellings)
+        scorer.load_state_dict(state)
+        return scorer.eval()

@@ -11,7 +11,6 @@ from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.hmm.paths import Segment
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.phones import SILENCES
-from lipnet_visemes.neural.network import Network
 from lipnet_visemes.recogniser.system import System, Word
 from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -27,7 +26,7 @@ class Aligner:
     """Words that the system never saw take their pronunciations from `more`, if it has models of their phonemes."""
 
     def __init__(self, system: System, frame_rate: float, visemes: VisemeMap, more: Lexicon) -> None:
-        if isinstance(system.model, Network):
+        if not system.model.marks_boundaries:
             raise InputError("a network with CTC does not mark where phonemes begin; align with an HMM or a hybrid")
         self.model, self.frame_rate, self.visemes = system.model, frame_rate, visemes
         known = set(system.model.topology.phones)

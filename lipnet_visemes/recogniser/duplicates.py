@@ -18,7 +18,7 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.features import likeness
 from lipnet_visemes.features.dynamics import nearest_frames
 from lipnet_visemes.formats.clips import Features, Mouth
-from lipnet_visemes.recogniser.recordings import Recording, heard
+from lipnet_visemes.recogniser.recordings import Recording, sound_features
 from lipnet_visemes.store.cache import Cache, digest
 
 _RATE = 25
@@ -126,7 +126,10 @@ def _same_pictures(a: Recording, b: Recording, lag: int, are_twins: bool) -> boo
         return True
     with suppress(InputError):  # where the pictures cannot tell, the sound can
         if are_twins and similarity.is_possible and a.video and b.video:
-            return likeness.of_sounds(heard(a.video).values, heard(b.video).values, range(-15, 16)) >= _SAME_SOUND
+            return (
+                likeness.of_sounds(sound_features(a.video).values, sound_features(b.video).values, range(-15, 16))
+                >= _SAME_SOUND
+            )
     return False
 
 

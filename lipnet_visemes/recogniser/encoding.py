@@ -9,24 +9,36 @@ import torch
 from lipnet_visemes import devices, progress, threads
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Features, Mouth
-from lipnet_visemes.recogniser.encoders import Encoder
+from lipnet_visemes.recogniser.custom_encoder import CustomEncoder
+from lipnet_visemes.recogniser.encoders import AamEncoder, Crop, Dct, Encoder, LinearEncoder
 from lipnet_visemes.recogniser.recordings import Recording
-from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
 from lipnet_visemes.store.cache import Cache, digest
 
 _SAMPLE_CLIPS, _SAMPLE_FRAMES = 200, 6000
-_READ_AS_THEY_ARE = "stored", "mfcc"
+ENCODERS: dict[str, type[Encoder]] = {
+    **dict.fromkeys(AAM_KINDS, AamEncoder),
+    **dict.fromkeys(["stored", "mfcc"], Encoder),
+    **{"pca": LinearEncoder, "dct": Dct, "crop": Crop, "custom": CustomEncoder},
+}
 
 
 def _resolve(settings: FeatureSettings, recording: Recording) -> FeatureSettings:
+    """The settings with a kind in place of `auto`, if they suit the recording."""
     clip = None if recording.track else next(iter(recording.pieces()))
-    natural = "stored" if isinstance(clip, Features) else "pca" if clip and clip.landmarks is None else "aam"
-    if settings.kind != "auto" and (settings.kind in _READ_AS_THEY_ARE) != (natural == "stored"):
+    if settings.kind == "auto":
+        if settings.encoder:
+            kind = "custom"
+        elif isinstance(clip, Features):
+            kind = "stored"
+        else:
+            kind = "pca" if clip and clip.landmarks is None else settings.with_landmarks
+        settings = replace(settings, kind=kind)
+    if (ENCODERS[settings.kind] is Encoder) != isinstance(clip, Features):
         raise InputError(f"features={settings.kind} does not suit this corpus, which holds {recording.form}")
-    if settings.width and natural != "stored":
+    if settings.width and not isinstance(clip, Features):
         raise InputError(f"features.width cuts stored features, and this corpus holds {recording.form}")
-    natural = settings.with_landmarks if natural == "aam" else natural
-    return replace(settings, kind=natural) if settings.kind == "auto" else settings
+    return settings
 
 
 def _joined(parts: Sequence[Mouth]) -> Mouth:
@@ -52,59 +64,45 @@ def sample(recordings: Sequence[Recording], frames: int = _SAMPLE_FRAMES) -> Mou
     return _joined(list(progress.track(threads.spread(pick, chosen), "Sampling mouths", len(chosen))))
 
 
-def _key(recording: Recording) -> tuple[str, str]:
-    return recording.digest, recording.treatment
-
-
 def fit_encoder(
     settings: FeatureSettings, recordings: Sequence[Recording], cache: Cache, device: torch.device
 ) -> Encoder:
     settings = _resolve(settings, recordings[0])
-    if settings.kind in (*_READ_AS_THEY_ARE, "dct", "crop"):
-        return Encoder(settings, device=device)
-    key = digest(settings.of_encoder(), list(map(_key, recordings)))
-    arrays = cache.remember("encoders", key, lambda: Encoder.fit(settings, sample(recordings), device).arrays())
-    return Encoder.from_arrays(settings, arrays, device)
+    return ENCODERS[settings.kind].fitted(settings, recordings, sample, cache, device)
 
 
 def speakers_encoders(
     shared: Encoder, recordings: Sequence[Recording], speakers: Sequence[str], cache: Cache
 ) -> dict[str, Encoder]:
-    """Each speaker's own AAM or PCA, turned to agree with the shared one, so that one model can read them all."""
-    if len(set(speakers)) < 2 or not (shared.aam or shared.pca):
+    """Each speaker's own AAM or PCA, rotated to agree with the shared one, so that one model can read them all."""
+    if len(set(speakers)) < 2 or not isinstance(shared, LinearEncoder):
         return {}
 
     def fit(speaker: str) -> Encoder:
-        own = [recording for recording, name in zip(recordings, speakers, strict=True) if name == speaker]
+        chosen = [recording for recording, name in zip(recordings, speakers, strict=True) if name == speaker]
         with progress.hidden():
-            return fit_encoder(shared.settings, own, cache, shared.device).turned_towards(shared, sample(own, 1000))
+            encoder = shared.fitted(shared.settings, chosen, sample, cache, shared.device)
+            return encoder.rotated_towards(shared, sample(chosen, 1000))
 
     return {speaker: fit(speaker) for speaker in dict.fromkeys(speakers)}
 
 
 def encode(encoders: Sequence[Encoder], recordings: Sequence[Recording], cache: Cache) -> list[Features]:
-    """Static features. Those of videos are cached, since it takes decoding to get them, but crops are too large."""
-    distinct = {id(own): own for own in encoders}
-    identities = {key: digest(own.settings.of_encoder(), own.arrays()) for key, own in distinct.items()}
+    """Each recording's static features under its encoder."""
+    distinct = {id(encoder): encoder for encoder in encoders}
+    identities = {key: encoder.identity() for key, encoder in distinct.items()}
 
-    def compute(encoder: Encoder, recording: Recording) -> np.ndarray:
-        values = np.concatenate(
-            [own.values if isinstance(own, Features) else encoder(own) for own in recording.pieces()]
-        )
-        values = values if recording.track is None else recording.track.evenly(values)
-        return values.round().astype(np.uint8) if encoder.settings.kind == "crop" else values
-
-    def one(pair: tuple[Encoder, Recording]) -> Features:
+    def statics(pair: tuple[Encoder, Recording]) -> Features:
         encoder, recording = pair
-        if recording.track is None or encoder.settings.kind == "crop":
-            return Features(compute(*pair), recording.frame_rate)
-        entry = cache.remember(
-            "features", digest(identities[id(encoder)], _key(recording)), lambda: {"values": compute(*pair)}
-        )
+        if not encoder.is_worth_caching(recording):
+            return Features(encoder.encode(recording), recording.frame_rate)
+        key = digest(identities[id(encoder)], recording.key)
+        entry = cache.remember("features", key, lambda: {"values": encoder.encode(recording)})
         return Features(entry["values"], recording.frame_rate)
 
     pairs = list(zip(encoders, recordings, strict=True))
-    if not pairs or encoders[0].settings.kind in _READ_AS_THEY_ARE:
-        return list(map(one, pairs))
+    if not pairs or type(encoders[0]) is Encoder:
+        return list(map(statics, pairs))
     with devices.full_float32(encoders[0].device):
-        return list(progress.track(threads.spread_torch(one, pairs), "Encoding mouths", len(pairs)))
+        encoded = threads.spread_torch(statics, pairs) if encoders[0].is_thread_safe else map(statics, pairs)
+        return list(progress.track(encoded, "Encoding mouths", len(pairs)))

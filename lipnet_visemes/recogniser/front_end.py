@@ -1,13 +1,13 @@
 """From recordings to the frames that a model sees. It is fitted on training data, and then only applied."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from lipnet_visemes import devices
+from lipnet_visemes import devices, plugins
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.features.dynamics import dynamics, nearest_frames
 from lipnet_visemes.features.htk import as_kind
@@ -16,10 +16,10 @@ from lipnet_visemes.features.zscore import ZScore
 from lipnet_visemes.formats.clips import Clip, Features
 from lipnet_visemes.formats.htk_kinds import Kind
 from lipnet_visemes.recogniser.conforming import Mouths
-from lipnet_visemes.recogniser.encoders import Encoder
-from lipnet_visemes.recogniser.encoding import encode, fit_encoder, speakers_encoders
+from lipnet_visemes.recogniser.encoders import AamEncoder, Encoder
+from lipnet_visemes.recogniser.encoding import ENCODERS, encode, fit_encoder, speakers_encoders
 from lipnet_visemes.recogniser.recordings import Recording, usual_rate
-from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
 from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.store.files import nest, read_arrays, read_json, unnest, write_arrays, write_json
@@ -61,10 +61,13 @@ class FrontEnd:
         device: torch.device = devices.CPU,
         encoder: Encoder | None = None,
     ) -> tuple["FrontEnd", list[np.ndarray]]:
-        """Fit all that needs no labels to recordings of one form. Returns the front end and their frames."""
+        """Fit all that needs no labels to recordings of one form. Returns the front end and their frames.
+
+        Each recording's frames are (frames, dimensions) float32, or under `crop`, uint8 pictures.
+        """
         encoder = encoder or fit_encoder(settings, recordings, cache, device)
-        own = speakers_encoders(encoder, recordings, speakers, cache) if settings.aams == "speaker" else {}
-        front_end = cls(encoder, recordings[0].form, usual_rate(recordings), {}, own)
+        encoders = speakers_encoders(encoder, recordings, speakers, cache) if settings.aams == "speaker" else {}
+        front_end = cls(encoder, recordings[0].form, usual_rate(recordings), {}, encoders)
         frames, zscores = front_end.finish(front_end.statics(recordings, speakers, cache), speakers)
         return replace(front_end, zscores=zscores), frames
 
@@ -103,7 +106,7 @@ class FrontEnd:
 
     def finish(self, clips: Sequence[Features], speakers: Sequence[str]) -> tuple[list[np.ndarray], dict[str, ZScore]]:
         """LDA, z-scores, resampling and deltas. Z-scores that the front end lacks are fitted, and returned."""
-        if self.settings.kind == "crop":  # a network normalises pictures itself
+        if self.settings.gives_pictures:  # a network normalises pictures itself
             return [nearest_frames(clip.values, clip.frame_rate, self.frame_rate) for clip in clips], {}
         values = [self._centred(c.values) if self.lda is None else affine(self.windows(c), self.lda) for c in clips]
         owners = speakers if self.settings.zscore == "speaker" else [_EVERYONE] * len(values)
@@ -116,7 +119,8 @@ class FrontEnd:
 
     def save(self, stem: Path) -> None:
         about = {
-            "settings": shareable_settings(asdict(self.settings)),
+            "settings": shareable_settings(vars(self.settings) | {"encoder": None}),
+            "encoder": self.settings.encoder and plugins.stored(self.settings.encoder),
             "form": self.form,
             "source_rate": self.source_rate,
             "fixed_rate": self.fixed_rate,
@@ -124,28 +128,33 @@ class FrontEnd:
         }
         write_json(stem.with_suffix(".json"), about | {"zscores": list(self.zscores), "encoders": list(self.encoders)})
         arrays = {
-            f"zscore.{key}": np.array([getattr(own, key) for own in self.zscores.values()]) for key in ZScore._fields
+            f"zscore.{key}": np.array([getattr(zscore, key) for zscore in self.zscores.values()])
+            for key in ZScore._fields
         }
         for name, encoder in [("encoder", self.encoder), *enumerate(self.encoders.values())]:
             arrays |= nest(str(name), encoder.arrays())
         write_arrays(stem.with_suffix(".safetensors"), arrays | ({} if self.lda is None else {"lda": self.lda}))
 
     @classmethod
-    def load(cls, stem: Path, device: torch.device = devices.CPU) -> "FrontEnd":
+    def load(cls, stem: Path, device: torch.device = devices.CPU, trust: plugins.Trust = ()) -> "FrontEnd":
         about, arrays = read_json(stem.with_suffix(".json")), read_arrays(stem.with_suffix(".safetensors"))
+        factory = plugins.restored(about["encoder"], trust) if about.get("encoder") else None
+        settings = FeatureSettings(**about["settings"] | {"encoder": factory})
 
         def encoder(name: object) -> Encoder:
-            return Encoder.from_arrays(FeatureSettings(**about["settings"]), unnest(str(name), arrays), device)
+            return ENCODERS[settings.kind].from_arrays(settings, unnest(str(name), arrays), device)
 
         zscores = dict(zip(about["zscores"], map(ZScore, arrays["zscore.mean"], arrays["zscore.scale"]), strict=True))
-        own = {speaker: encoder(n) for n, speaker in enumerate(about.get("encoders", []))}
-        return cls(
-            encoder("encoder"),
-            about["form"],
-            about["source_rate"],
-            zscores,
-            own,
-            arrays.get("lda"),
-            about.get("fixed_rate", False),
-            Kind.named(about.get("htk_kind") or ""),
-        )
+        encoders = {speaker: encoder(n) for n, speaker in enumerate(about["encoders"])}
+        lda, htk_kind = arrays.get("lda"), Kind.named(about.get("htk_kind") or "")
+        form, source_rate = about["form"], about["source_rate"]
+        return cls(encoder("encoder"), form, source_rate, zscores, encoders, lda, about["fixed_rate"], htk_kind)
+
+
+def saved_aam(stem: Path) -> AamEncoder | None:
+    """The encoder of a saved front end, if it is an AAM."""
+    settings = read_json(stem.with_suffix(".json"))["settings"]
+    if settings["kind"] not in AAM_KINDS:
+        return None
+    arrays = unnest("encoder", read_arrays(stem.with_suffix(".safetensors")))
+    return AamEncoder.from_arrays(FeatureSettings(**settings), arrays)

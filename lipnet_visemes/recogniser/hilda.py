@@ -27,15 +27,15 @@ class Statics:
 
     def fit(self, front_end: FrontEnd, train: Sequence[int]) -> FrontEnd:
         """New LDA and z-scores from these positions. If there is an LDA already, the new one is as wide."""
-        labelled = [(self.clips[n], own) for n in train if (own := self.labels[n]) is not None]
-        classes = np.unique(np.concatenate([np.zeros(0, int), *(own for _, own in labelled)]))
+        labelled = [(self.clips[n], labels) for n in train if (labels := self.labels[n]) is not None]
+        classes = np.unique(np.concatenate([np.zeros(0, int), *(labels for _, labels in labelled)]))
         if len(classes) < 2:
             raise InputError("Hi-LDA needs aligned training utterances with two visemes or more")
         if (width := front_end.windows(labelled[0][0]).shape[1]) > WIDEST:
             raise InputError(
                 f"Hi-LDA's hypervectors are {width:,} wide, over the limit of {WIDEST:,}; see features.width"
             )
-        runs = (labelled[run] for run in spans([len(own) for _, own in labelled], _FRAMES_AT_ONCE))
+        runs = (labelled[run] for run in spans([len(labels) for _, labels in labelled], _FRAMES_AT_ONCE))
         parts = (
             (np.concatenate([front_end.windows(x) for x, _ in run]), np.concatenate([y for _, y in run]))
             for run in runs

@@ -10,20 +10,24 @@ import numpy as np
 
 from lipnet_visemes import devices, progress
 from lipnet_visemes.errors import InputError, check_number, listing
-from lipnet_visemes.formats.files import read_clip
+from lipnet_visemes.formats.files import read_source
 from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.hmm.kernels import too_long
+from lipnet_visemes.plugins import Trust
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.system import Sentence, System, Word
 from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.run import TRACKERS, Run, front_end_of, model_of
 
 NEW_SPEAKER = "new"
 
+Source = str | Path | np.ndarray
+"""A file, or an array of features or of uint8 pictures of a mouth."""
 Frames = np.ndarray | InputError
-Found = list[Sentence] | InputError
+Recognised = list[Sentence] | InputError
 
 
 def frames_of(
@@ -38,8 +42,8 @@ def frames_of(
 
 def ready(system: System, frames: Sequence[Frames], speakers: Sequence[str]) -> list[Frames]:
     good = [(x, speaker) for x, speaker in zip(frames, speakers, strict=True) if not isinstance(x, InputError)]
-    found = iter(system.ready([x for x, _ in good], [speaker for _, speaker in good]))
-    return [x if isinstance(x, InputError) else next(found) for x in frames]
+    prepared = iter(system.ready([x for x, _ in good], [speaker for _, speaker in good]))
+    return [x if isinstance(x, InputError) else next(prepared) for x in frames]
 
 
 def sentences_of(
@@ -49,26 +53,28 @@ def sentences_of(
     decoder: str = "viterbi",
     count: int = 1,
     confident: bool = False,
-) -> list[Found]:
+) -> list[Recognised]:
     """Each utterance's best sentences, or the reason that it has none. If `confident`, the best has confidences."""
     nodes = int(system.graph.nodes[0])
     checked = [x if isinstance(x, InputError) else too_long(len(x), nodes) or x for x in frames]
     good = [x for x in checked if not isinstance(x, InputError)]
     lists = system.recognise(good, frame_rate, decoder, count)
-    if confident and (heard := [(x, own) for x, own in zip(good, lists, strict=True) if own]):
-        confidences = system.confidences([x for x, _ in heard], [own[0] for _, own in heard], frame_rate)
-        for (_, own), sure in zip(heard, confidences, strict=True):
-            own[0] = own[0]._replace(confidences=sure)
-    found = iter(lists)
+    if confident and (decoded := [(x, n_best) for x, n_best in zip(good, lists, strict=True) if n_best]):
+        confidences = system.confidences([x for x, _ in decoded], [n_best[0] for _, n_best in decoded], frame_rate)
+        for (_, n_best), of_words in zip(decoded, confidences, strict=True):
+            n_best[0] = n_best[0]._replace(confidences=of_words)
+    remaining = iter(lists)
 
-    def result(x: np.ndarray) -> Found:
-        return next(found) or InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second")
+    def result(x: np.ndarray) -> Recognised:
+        return next(remaining) or InputError(f"no sentence fits its {len(x)} frames at {frame_rate:g} a second")
 
     return [x if isinstance(x, InputError) else result(x) for x in checked]
 
 
 @dataclass(frozen=True)
 class Recogniser:
+    """One system of a run, with all that it needs to read a file. `Recogniser.load("runs/grid")` makes one."""
+
     front_end: FrontEnd
     system: System
     opener: Opener
@@ -84,12 +90,28 @@ class Recogniser:
         cache: Path | None = None,
         decoder: str = "auto",
         device: str = "auto",
+        trust: Trust = (),
     ) -> "Recogniser":
         """Load the system that did best on validation data, among those with this name, model or map if given."""
-        whole, decoder, place = Run(Path(folder)), choose_decoder(decoder), devices.choose(device)
+        with (run := Run(Path(folder))).checked():
+            return cls.of(run, run.best_system(system, speaker), speaker, cache, decoder, device, trust)
+
+    @classmethod
+    def of(
+        cls,
+        whole: Run,
+        entry: SystemFacts,
+        speaker: str | None,
+        cache: Path | None,
+        decoder: str,
+        device: str,
+        trust: Trust,
+    ) -> "Recogniser":
+        folder, decoder, place = whole.folder, choose_decoder(decoder), devices.choose(device)
         with whole.checked():
-            run = whole.holding(best := whole.best_system(system, speaker))
-            front_end, speakers = FrontEnd.load(run.verified(front_end_of(best)), place), run.about["train_speakers"]
+            run = whole.holding(entry)
+            front_end = FrontEnd.load(run.verified(front_end_of(entry)), place, trust)
+            speakers = run.about["train_speakers"]
             choices = f"{listing(speakers, 50)}; or {NEW_SPEAKER} for anyone else"
             if speaker is None and front_end.needs_speaker:
                 raise InputError(
@@ -99,23 +121,25 @@ class Recogniser:
                 raise InputError(f"{folder} was not trained on the speaker {speaker!r}; choose from {choices}")
             trackers = Trackers.load(run.verified(TRACKERS), run.about, place)
             opener = Opener(Cache(cache), front_end.settings, trackers, conform=front_end.conforming(trackers))
-            speaker = speaker or best.get("speaker", speakers[0] if len(speakers) == 1 else NEW_SPEAKER)
-            return cls(front_end, System.load(run.verified(model_of(best)), place), opener, speaker, decoder)
+            speaker = speaker or entry.get("speaker", speakers[0] if len(speakers) == 1 else NEW_SPEAKER)
+            return cls(front_end, System.load(run.verified(model_of(entry)), place, trust), opener, speaker, decoder)
 
-    def frames(self, paths: Sequence[str | Path], landmarks: Sequence[Path] = ()) -> list[Frames]:
+    def frames(self, paths: Sequence[Source], landmarks: Sequence[Path] = ()) -> list[Frames]:
         """Each file's frames, as the system reads them. Videos may each come with a file of `landmarks`."""
+        if isinstance(paths, str | Path):
+            raise InputError(f"give a list of files, such as [{str(paths)!r}]")
         speakers, rate = [self.speaker] * len(paths), self.front_end.source_rate
         pictures = "auto" if self.front_end.form.endswith("mouths") else "faces"
         files = zip(paths, chain(landmarks, repeat(None)), strict=False)
-        loads = [partial(read_clip, Path(path), rate, landmarks=own, pictures=pictures) for path, own in files]
+        loads = [partial(read_source, path, rate, marks, pictures) for path, marks in files]
         for path, item in zip(paths, opened := self.opener(loads, speakers=speakers), strict=True):
             if isinstance(item, Recording) and item.faceless:
                 progress.say(f"{path}: bridged: {item.gaps}")
         return ready(self.system, frames_of(self.front_end, opened, speakers, self.opener.cache), speakers)
 
     def n_best(
-        self, paths: Sequence[str | Path], count: int, confident: bool = False, landmarks: Sequence[Path] = ()
-    ) -> list[Found]:
+        self, paths: Sequence[Source], count: int, confident: bool = False, landmarks: Sequence[Path] = ()
+    ) -> list[Recognised]:
         """Each file's best sentences, best first. More than one needs k2."""
         check_number("the number of sentences", count, 1, 1000, whole=True)
         if count > 1 and self.decoder != "k2":
@@ -124,6 +148,6 @@ class Recogniser:
             self.system, self.frames(paths, landmarks), self.front_end.frame_rate, self.decoder, count, confident
         )
 
-    def transcribe(self, paths: Sequence[str | Path]) -> list[list[Word] | InputError]:
+    def transcribe(self, paths: Sequence[Source]) -> list[list[Word] | InputError]:
         """Each file's timed words, in order. A file that cannot be used gives its error in their place."""
-        return [found if isinstance(found, InputError) else found[0].words for found in self.n_best(paths, 1)]
+        return [best if isinstance(best, InputError) else best[0].words for best in self.n_best(paths, 1)]

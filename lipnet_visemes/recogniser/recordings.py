@@ -43,6 +43,11 @@ class Recording:
     trace: np.ndarray | None = None  # a few numbers a frame of stored data, by which a copy of it is looked for
 
     @property
+    def key(self) -> tuple[str, str]:
+        """All that its pictures depend on."""
+        return self.digest, self.treatment
+
+    @property
     def seconds(self) -> float:
         return self.frames / self.frame_rate
 
@@ -102,7 +107,7 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
     return Recording(form, len(clip.frames), clip.frame_rate, key, lambda: [load()], trace=_brightness(clip.frames))
 
 
-def heard(video: Video) -> Features:
+def sound_features(video: Video) -> Features:
     from lipnet_visemes.features import mfcc
     from lipnet_visemes.formats.sound import SAMPLE_RATE, read_sound
 
@@ -130,8 +135,8 @@ class Opener:
 
     def _loaded(self, load: Callable[[], Clip]) -> Clip:
         clip = load()
-        if isinstance(clip, Video) and self.features.kind == "mfcc":
-            return heard(clip)
+        if isinstance(clip, Video) and self.features.listens:
+            return sound_features(clip)
         if isinstance(clip, Features) and self.features.width:
             return Features(clip.values[:, : self.features.width], clip.frame_rate)
         return self.conform(clip) if self.conform else clip
@@ -147,14 +152,14 @@ class Opener:
             return unreadable(error.filename, error)
 
     def _filmed(
-        self, video: Video, key: str, how: str, track: Track, pieces: "Pieces | None" = None
+        self, video: Video, key: str, method: str, track: Track, pieces: "Pieces | None" = None
     ) -> Recording | InputError:
         from lipnet_visemes.recogniser.videos import mouths
 
         if track.times[-1] * track.frame_rate > MOST_FRAMES or not FRAME_RATES[0] <= track.frame_rate <= FRAME_RATES[1]:
             return InputError(f"{video.path}: runs for {track.times[-1]:g} s at {track.frame_rate:g} frames a second")
-        points, treatment = track.lips.shape[1], digest(how, self.features.reach)
-        form = FACE_VIDEO + f" with {points} landmarks" * (points != LIP_POINTS)
+        points, treatment = track.lips.shape[1], digest(method, self.features.reach)
+        form = FACE_VIDEO if points == LIP_POINTS else f"{FACE_VIDEO} with {points} landmarks"
         length = len(track.evenly(track.times)), track.frame_rate
         return Recording(
             form,
@@ -176,19 +181,19 @@ class Opener:
 
         trackers, reach, lips = self.trackers, self.features.reach, self.trackers.settings.lips
         trackers.learn(self.cache)
-        ways = {speaker: trackers.of(speaker) for speaker in {speakers[n] for n in videos}}
+        methods = {speaker: trackers.of(speaker) for speaker in {speakers[n] for n in videos}}
         opened: dict[int, Recording | InputError] = {}
         jobs = {}
         for n, (video, key) in videos.items():
-            followers, how = ((), digest(lips)) if video.landmarks else ways[speakers[n]]
-            if (cached := self.cache.get("landmarks", digest(how, key))) is None and video.landmarks:
+            followers, method = ((), digest(lips)) if video.landmarks else methods[speakers[n]]
+            if (cached := self.cache.get("landmarks", digest(method, key))) is None and video.landmarks:
                 try:
-                    self.cache.put("landmarks", digest(how, key), cached := given_track(video, lips)._asdict())
+                    self.cache.put("landmarks", digest(method, key), cached := given_track(video, lips)._asdict())
                 except InputError as error:
                     opened[n] = error
                     continue
             if cached:
-                opened[n] = self._filmed(video, key, how, Track(**cached))
+                opened[n] = self._filmed(video, key, method, Track(**cached))
             else:
                 self._spool = self._spool or (Spool(self.cache.folder) if self._spools else None)
                 cropper = Cropper(self._spool, reach, trackers.tracker.lips) if self._spool else None
@@ -198,10 +203,10 @@ class Opener:
         for n, (track, pieces) in zip(
             jobs, progress.track(trackers.tracker(list(jobs.values())), f"Tracking {title}", len(jobs)), strict=True
         ):
-            (video, key), how = videos[n], ways[speakers[n]][1]
+            (video, key), method = videos[n], methods[speakers[n]][1]
             if isinstance(track, Track):
-                self.cache.put("landmarks", digest(how, key), track._asdict())
-            opened[n] = self._filmed(video, key, how, track, pieces) if isinstance(track, Track) else track
+                self.cache.put("landmarks", digest(method, key), track._asdict())
+            opened[n] = self._filmed(video, key, method, track, pieces) if isinstance(track, Track) else track
         return opened
 
     def __call__(

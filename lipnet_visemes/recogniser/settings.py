@@ -2,50 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+from lipnet_visemes import plugins
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, check_choice, check_number, check_switch
 
 AAM_KINDS = ("aam", "aam_pca", "shape", "appearance", "combined")
-KINDS = ("auto", *AAM_KINDS, "pca", "dct", "crop", "stored", "mfcc")
+KINDS = ("auto", *AAM_KINDS, "pca", "dct", "crop", "stored", "mfcc", "custom")
 ZSCORES = ("global", "speaker", "utterance", "centred")
+
+_FEATURES = defaults("config", "features")
+
+_TRACKING = defaults("config", "tracking")
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    """A size is a count of components, or below one, a share of the variance."""
+    """The `features` keys, which docs/features.md explains.
 
-    kind: str = "auto"  # `aam` where there are landmarks, `pca` for bare mouths, and `stored` for features
-    with_landmarks: str = "aam"  # what `auto` is for a face or for a mouth with landmarks
-    shape: float = 6
-    appearance: float = 24
-    surround: bool = True  # the AAM takes in the skin around the lips
-    reach: float = 1.0  # the width of the mouth's picture, in distances between the outer corners of the eyes
-    aams: str = "auto"  # `shared`, or one for each `speaker`; `auto` is the second only in the study
-    combined: float = 0.98  # the second PCA, of `combined`
-    coefficients: float = 20  # of `pca` and `dct`
-    rows: int = 50  # of `crop`
-    columns: int = 100
-    lda: float = 0  # the size of Hi-LDA; 0 is none
-    lda_window: int = 2  # frames on each side
-    lda_map: str = "fisher"  # whose visemes are the classes
-    zscore: str = "centred"  # `centred` removes each utterance's mean, and then takes global z-scores
-    frame_rate: float = 50  # slower data is upsampled to this
-    deltas: int = 2
-    delta_window: int = 3
-    width: int | None = None  # stored features are cut to their first so many
+    A size is a count of components, or below one, a share of the variance.
+    """
+
+    kind: str = _FEATURES.kind
+    with_landmarks: str = _FEATURES.with_landmarks
+    shape: float = _FEATURES.shape
+    appearance: float = _FEATURES.appearance
+    surround: bool = _FEATURES.surround
+    reach: float = _FEATURES.reach
+    aams: str = _FEATURES.aams
+    combined: float = _FEATURES.combined
+    coefficients: float = _FEATURES.coefficients
+    rows: int = _FEATURES.rows
+    columns: int = _FEATURES.columns
+    lda: float = _FEATURES.lda
+    lda_window: int = _FEATURES.lda_window
+    lda_map: str = _FEATURES.lda_map
+    zscore: str = _FEATURES.zscore
+    frame_rate: float = _FEATURES.frame_rate
+    deltas: int = _FEATURES.deltas
+    delta_window: int = _FEATURES.delta_window
+    width: int | None = _FEATURES.width
+    encoder: partial[Any] | None = None  # what builds the module of `custom`
 
     def __post_init__(self) -> None:
         check_choice("features.kind", self.kind, KINDS)
+        if self.encoder is not None:
+            object.__setattr__(self, "encoder", plugins.as_factory("features.encoder", self.encoder))
+        if self.kind != "auto" and (self.kind == "custom") != (self.encoder is not None):
+            raise InputError("features=custom and features.encoder._target_=your.Module go together")
         check_choice("features.zscore", self.zscore, ZSCORES)
         check_choice("features.with_landmarks", self.with_landmarks, (*AAM_KINDS, "pca", "dct"))
         check_choice("features.aams", self.aams, ("auto", "shared", "speaker"))
         check_number("features.reach", self.reach, 0.7, 3)
         check_number("features.lda_window", self.lda_window, 0, 20, whole=True)
-        if self.lda and self.kind == "crop":
+        if self.lda and self.gives_pictures:
             raise InputError("features.lda needs features, and not pictures")
         check_switch("features.surround", self.surround)
-        for name in "shape", "appearance", "combined", "coefficients", *["lda"] * (self.lda != 0):
-            size = getattr(self, name)
+        for name in "shape", "appearance", "combined", "coefficients", "lda":
+            if (size := getattr(self, name)) == 0 and name == "lda":
+                continue
             is_share = isinstance(size, float) and 0 < size < 1 and (name, self.kind) != ("coefficients", "dct")
             if not is_share:
                 check_number(f"features.{name}, unless it is a share below 1,", size, 1, 2000, whole=True)
@@ -61,20 +78,29 @@ class FeatureSettings:
     def name(self) -> str:
         return "hilda" if self.lda else self.kind
 
+    @property
+    def listens(self) -> bool:
+        """Whether the features are of the sound."""
+        return self.kind == "mfcc"
+
+    @property
+    def gives_pictures(self) -> bool:
+        return self.kind == "crop"
+
     def of_encoder(self) -> tuple[object, ...]:
         """The settings that static features depend on, for cache keys."""
         return self.kind, self.shape, self.appearance, self.surround, self.combined, self.coefficients
 
     def rate_for(self, source_rate: float) -> float:
-        return source_rate if self.kind == "crop" else float(max(self.frame_rate, source_rate))
+        return source_rate if self.gives_pictures else float(max(self.frame_rate, source_rate))
 
 
 @dataclass(frozen=True)
 class TrackingSettings:
-    frames: int = 60  # that each speaker's tracker learns from, when the face mesh labels them
-    refine: bool = False  # fit the AAM after the linear predictors
-    labels: str | None = None  # the user's own: a CSV, or a folder of pictures with `.pts` files
-    lips: Sequence[int] | None = None  # the first and the last lip point of the user's labels or landmarks
+    frames: int = _TRACKING.frames
+    refine: bool = _TRACKING.refine
+    labels: str | None = _TRACKING.labels
+    lips: Sequence[int] | None = _TRACKING.lips
 
     def __post_init__(self) -> None:
         check_number("tracking.frames", self.frames, 6, 1000, whole=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,16 +19,27 @@ from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.language.ngrams import NGrams
-from lipnet_visemes.neural.hybrid import Hybrid
-from lipnet_visemes.neural.network import Network
+from lipnet_visemes.neural.hybrid import HybridScorer
+from lipnet_visemes.neural.network import CtcScorer
+from lipnet_visemes.plugins import Trust
 from lipnet_visemes.scoring.calibration import Calibration
 from lipnet_visemes.store.files import read_arrays, read_json, write_arrays, write_json
 from lipnet_visemes.visemes.maps import VisemeMap
 
-Model = HMM | Network | Hybrid
-_KINDS: dict[str, type[Model]] = {"network": Network, "hybrid": Hybrid, "triphones": Triphones, "topology": HMM}
-_ALTERNATIVES, _LEAST_ALTERNATIVE, _LEAST_RIVAL = 5, 1e-3, 1e-9
+Model = HMM | CtcScorer | HybridScorer
+"""A trained model, as the decoders read it."""
+
+_ALTERNATIVES, _LEAST_ALTERNATIVE, _LEAST_TOTAL = 5, 1e-3, 1e-9
 _NGRAM_KEYS = "unigrams", "backoffs", "bigrams"  # as a run stores them, whatever their order
+
+
+def restored_model(about: dict[str, Any], state: dict[str, torch.Tensor], trust: Trust = ()) -> Model:
+    """The opposite of a model's `stored`."""
+    if "network" in about:
+        return CtcScorer.restored(about, state, trust)
+    if "hybrid" in about:
+        return HybridScorer.restored(about, state, trust)
+    return (Triphones if "triphones" in about else HMM).restored(about, state)
 
 
 class Word(NamedTuple):
@@ -77,18 +88,18 @@ class System:
         """For each utterance's sentence. They do not depend on the decoder that found it."""
         calibration, names = self.calibration or Calibration(), self.compiler.words
         number = {word: n for n, word in enumerate(names)}
-        found = word_starts(self.model, features, self.graph, self.weights, [calibration.temperature])
+        posteriors = word_starts(self.model, features, self.graph, self.weights, [calibration.temperature])
 
         def confidence(word: Word, chances: np.ndarray) -> Confidence:
             right = float(calibration(chances[number[word.text]]))
             chances[number[word.text]] = 0
-            chances *= (1 - right) / max(chances.sum(), _LEAST_RIVAL)
-            rivals = np.argsort(-chances, kind="stable")[:_ALTERNATIVES]
+            chances *= (1 - right) / max(chances.sum(), _LEAST_TOTAL)
+            likeliest = np.argsort(-chances, kind="stable")[:_ALTERNATIVES]
             return Confidence(
-                right, [(names[n], float(chances[n])) for n in rivals if chances[n] >= _LEAST_ALTERNATIVE]
+                right, [(names[n], float(chances[n])) for n in likeliest if chances[n] >= _LEAST_ALTERNATIVE]
             )
 
-        for sentence, starts in zip(sentences, found, strict=True):
+        for sentence, starts in zip(sentences, posteriors, strict=True):
             yield list(
                 map(confidence, sentence.words, near(starts, [round(w.start * frame_rate) for w in sentence.words])[0])
             )
@@ -97,22 +108,26 @@ class System:
         if decoder == "k2":
             from lipnet_visemes.hmm.k2_decoder import lattices
 
-            return (own.n_best(count) for own in lattices(self.model, features, self.graph, self.weights, self.beam))
-        found = decode(self.model, features, self.graph, [self.weights], self.beam)
-        return ([path] if len(path.arcs) else [] for ((path,),) in found)
+            return (
+                lattice.n_best(count) for lattice in lattices(self.model, features, self.graph, self.weights, self.beam)
+            )
+        paths = decode(self.model, features, self.graph, [self.weights], self.beam)
+        return ([path] if len(path.arcs) else [] for ((path,),) in paths)
 
     def recognise(
         self, features: Sequence[np.ndarray], frame_rate: float, decoder: str = "viterbi", count: int = 1
     ) -> list[list[Sentence]]:
         """Each utterance's best sentence, or with k2 up to `count` of them. It has none if it is too short for any."""
-        paths = list(self._paths(features, decoder, count))
-        timed = iter(timed_words([path for own in paths for path in own], self.compiler.words, self.model.topology))
+        n_best = list(self._paths(features, decoder, count))
+        timed = iter(
+            timed_words([path for paths in n_best for path in paths], self.compiler.words, self.model.topology)
+        )
 
         def sentence(path: BestPath) -> Sentence:
             words = [Word(name, start / frame_rate, end / frame_rate) for name, start, end in next(timed)]
             return Sentence(words, path.score, path.retries)
 
-        return [list(map(sentence, own)) for own in paths]
+        return [list(map(sentence, paths)) for paths in n_best]
 
     def save(self, stem: Path) -> None:
         model, state = self.model.stored()
@@ -128,11 +143,10 @@ class System:
         write_arrays(stem.with_suffix(".safetensors"), {key: x.cpu().numpy() for key, x in state.items()})
 
     @classmethod
-    def load(cls, stem: Path, device: torch.device = devices.CPU) -> "System":
+    def load(cls, stem: Path, device: torch.device = devices.CPU, trust: Trust = ()) -> "System":
         about, arrays = read_json(stem.with_suffix(".json")), read_arrays(stem.with_suffix(".safetensors"))
-        kind = next(kind for key, kind in _KINDS.items() if key in about)
-        model = kind.restored(about, {name: torch.tensor(x) for name, x in arrays.items()})
+        model = restored_model(about, {name: torch.tensor(x) for name, x in arrays.items()}, trust)
         lexicon = {word: [tuple(text.split()) for text in variants] for word, variants in about["lexicon"].items()}
         language = lexicon, NGrams(*(about["bigram"][key] for key in _NGRAM_KEYS)), Weights(**about["weights"])
-        calibration = Calibration(**about["calibration"]) if about.get("calibration") else None
-        return cls(model.to(device), VisemeMap(**about["map"]), *language, about.get("beam"), calibration)
+        calibration = Calibration(**about["calibration"]) if about["calibration"] else None
+        return cls(model.to(device), VisemeMap(**about["map"]), *language, about["beam"], calibration)

@@ -15,6 +15,7 @@ from lipnet_visemes.errors import InputError, as_path, check_choice
 from lipnet_visemes.formats.clips import Clip, Video
 from lipnet_visemes.recogniser.settings import TrackingSettings
 from lipnet_visemes.store.cache import Cache, digest
+from lipnet_visemes.store.facts import Facts
 from lipnet_visemes.store.files import Arrays, read_arrays, write_arrays
 
 if TYPE_CHECKING:  # stored features need no video libraries
@@ -35,7 +36,7 @@ class Trackers:
         self.name, self.settings, self.device = name, settings or TrackingSettings(), device
         if self.settings.labels and name == FACE_MESH:
             raise InputError("tracking.labels are for tracker=linear_predictors or aam")
-        self._lessons: Mapping[str, Mapping[str, Callable[[], Clip]]] = {}
+        self._training_clips: Mapping[str, Mapping[str, Callable[[], Clip]]] = {}
         self._arrays: dict[str, Arrays] = {}
         self._followers: dict[str, tuple[Follower, str]] = {}
 
@@ -47,7 +48,7 @@ class Trackers:
 
     def learn_from(self, clips: Mapping[str, Mapping[str, Callable[[], Clip]]]) -> None:
         """Name each speaker's training clips by id. They are read when the first video is to be tracked."""
-        self._lessons = {} if self.name == FACE_MESH else clips
+        self._training_clips = {} if self.name == FACE_MESH else clips
 
     def _learn(self, speaker: str, loads: Mapping[str, Callable[[], Clip]], cache: Cache) -> Arrays:
         from lipnet_visemes.vision import labels
@@ -62,24 +63,24 @@ class Trackers:
                 continue  # it is reported when it is opened
         if not videos:
             return {}
-        every = list(videos.values())
-        some = [every[n] for n in np.unique(np.linspace(0, len(every) - 1, labels.MOST_CLIPS).astype(int))]
-        own = labels.by_user(self.tracker, as_path(settings.labels), speaker, videos) if settings.labels else None
+        listed = list(videos.values())
+        sampled = [listed[n] for n in np.unique(np.linspace(0, len(listed) - 1, labels.MOST_CLIPS).astype(int))]
+        given = labels.by_user(self.tracker, as_path(settings.labels), speaker, videos) if settings.labels else None
 
         def fit() -> Arrays:
-            found = labels.by_mesh(self.tracker, some)
-            if not own and len(found) < 8:
+            meshed = labels.by_mesh(self.tracker, sampled)
+            if not given and len(meshed) < 8:
                 return {}
             return Follower.fit(
-                *((own, found) if own else labels.covering(found, settings.frames)), self.name, settings.refine
+                *((given, meshed) if given else labels.covering(meshed, settings.frames)), self.name, settings.refine
             ).arrays()
 
-        return cache.remember("trackers", digest(self.name, settings.frames, settings.refine, own, some), fit)
+        return cache.remember("trackers", digest(self.name, settings.frames, settings.refine, given, sampled), fit)
 
     def learn(self, cache: Cache) -> None:
-        lessons, self._lessons = self._lessons, {}
-        self._arrays |= {name: own for name, loads in lessons.items() if (own := self._learn(name, loads, cache))}
-        if len({own["scheme"].shape for own in self._arrays.values()}) > 1:
+        clips, self._training_clips = self._training_clips, {}
+        self._arrays |= {name: arrays for name, loads in clips.items() if (arrays := self._learn(name, loads, cache))}
+        if len({arrays["scheme"].shape for arrays in self._arrays.values()}) > 1:
             raise InputError("tracking.labels: every speaker's labels must have the same number of points")
 
     def of(self, speaker: str | None) -> tuple[Sequence["Follower"], str]:
@@ -89,10 +90,10 @@ class Trackers:
             from lipnet_visemes.vision.follower import Follower
 
             self._followers[name] = Follower.from_arrays(self._arrays[name]), digest(self._arrays[name])
-        own = [self._followers[name] for name in names]
-        return [follower for follower, _ in own], digest(self.settings.lips, [key for _, key in own])
+        chosen = [self._followers[name] for name in names]
+        return [follower for follower, _ in chosen], digest(self.settings.lips, [key for _, key in chosen])
 
-    def save(self, folder: Path) -> dict[str, Any]:
+    def save(self, folder: Path) -> Facts:
         """Returns what `load` needs."""
         for n, arrays in enumerate(self._arrays.values()):
             write_arrays(folder / f"{n}.safetensors", arrays)
@@ -100,7 +101,7 @@ class Trackers:
 
     @classmethod
     def load(cls, folder: Path, about: Mapping[str, Any], device: torch.device = devices.CPU) -> "Trackers":
-        own = about.get("tracking", {"settings": {}, "speakers": []})
-        trackers = cls(about["tracker"], TrackingSettings(**own["settings"]), device)
-        trackers._arrays = {name: read_arrays(folder / f"{n}.safetensors") for n, name in enumerate(own["speakers"])}
+        saved = about.get("tracking", {"settings": {}, "speakers": []})
+        trackers = cls(about["tracker"], TrackingSettings(**saved["settings"]), device)
+        trackers._arrays = {name: read_arrays(folder / f"{n}.safetensors") for n, name in enumerate(saved["speakers"])}
         return trackers

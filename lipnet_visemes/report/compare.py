@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from lipnet_visemes.report import figures, html
 from lipnet_visemes.report.summary import corpus_title
 from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.scoring.alignment import align, pool
+from lipnet_visemes.scoring.alignment import align
 from lipnet_visemes.scoring.significance import bootstrap, holm, permutation_test
+from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import Run
+from lipnet_visemes.store.tables import COUNTS, with_rates
 from lipnet_visemes.visemes.distances import adjusted_rand, distances
 from lipnet_visemes.visemes.maps import BEAR, VisemeMap, read_map
 
@@ -23,7 +25,7 @@ class _Tested(NamedTuple):
     label: str
     protocol: str
     share: float
-    entry: dict[str, Any]
+    entry: SystemFacts
     utterances: int  # in training
     seconds: float
     visemes: float
@@ -42,25 +44,25 @@ class _Tested(NamedTuple):
 
 
 def _tested(run: Run) -> list[_Tested]:
-    found = []
+    tested = []
     for name, labels in run.about["parts"].items():
         part = run.part(name)
-        rows = sorted(part.table("hypotheses.csv", "id", "map"), key=lambda row: row["id"])
+        hypotheses = part.frame("hypotheses.csv").sort_values("id")
         utterances, seconds = part.about["utterances"]["train"], read_json(part.folder / "timings.json")["training"]
-        visemes = pool(part.table("results.csv", "unit", "map"), "unit", "map")
+        accuracy = with_rates(part.frame("results.csv").groupby(["unit", "map"])[COUNTS].sum())["accuracy"]
         for entry in part.about["systems"]:
-            own = [row for row in rows if row["map"] == entry["map"]]
-            counts = align(*([row[key].split() for row in own] for key in ("reference", "text"))).by_utterance()
-            accuracy = visemes["viseme", entry["map"]].accuracy
-            named = name, labels["label"], labels["protocol"], labels["share"], entry
-            found.append(_Tested(*named, utterances, seconds, accuracy, counts[:, 1:].sum(1), counts[:, :3].sum(1)))
-    return found
+            rows = hypotheses[hypotheses["map"] == entry["map"]]
+            counts = align(*([text.split() for text in rows[key]] for key in ("reference", "text"))).by_utterance()
+            named = name, labels["label"], labels["protocol"], labels["share"], entry, utterances, seconds
+            errors, words = counts[:, 1:].sum(1), counts[:, :3].sum(1)
+            tested.append(_Tested(*named, float(accuracy["viseme", entry["map"]]), errors, words))
+    return tested
 
 
 def _paired(systems: list[_Tested]) -> Table:
     rows: list[list[Any]] = []
-    for protocol in dict.fromkeys(own.protocol for own in systems):
-        pairs = list(combinations([own for own in systems if own.protocol == protocol], 2))
+    for protocol in dict.fromkeys(system.protocol for system in systems):
+        pairs = list(combinations([system for system in systems if system.protocol == protocol], 2))
         chances = np.array([permutation_test(a.errors - b.errors) for a, b in pairs])
         for (a, b), *p in zip(pairs, chances, holm(chances), strict=True):
             gaps = (a.errors - b.errors).sum() / a.words.sum(), *bootstrap(a.errors - b.errors, a.words)
@@ -72,13 +74,15 @@ def _paired(systems: list[_Tested]) -> Table:
 
 def _agreement(run: Run, systems: list[_Tested]) -> Table:
     maps: list[tuple[_Tested, VisemeMap]] = [
-        (own, read_map(run.part(own.part).folder / f"maps/{BEAR}.csv")) for own in systems if own.entry["map"] == BEAR
+        (system, read_map(run.part(system.part).folder / f"maps/{BEAR}.csv"))
+        for system in systems
+        if system.entry["map"] == BEAR
     ]
     rows = []
     for (a, first), (b, second) in (
         pair for pair in combinations(maps, 2) if pair[0][0].protocol == pair[1][0].protocol
     ):
-        phones = [phone for own in first.visemes.values() for phone in own]
+        phones = [phone for members in first.visemes.values() for phone in members]
         scores = adjusted_rand(first, second, phones), distances([first], [second], phones).item()
         rows.append(
             [a.protocol, a.label, b.label, len(first.visemes), len(second.visemes), *(Number(x, ".2f") for x in scores)]
@@ -88,21 +92,21 @@ def _agreement(run: Run, systems: list[_Tested]) -> Table:
 
 def _intervals(systems: list[_Tested]) -> Figure:
     figure, (ax,) = figures.plain_axes((8, 1 + 0.25 * len(systems)))
-    for n, own in enumerate(systems):
-        error, *ends = own.error
-        ax.plot([*ends, error], [n] * 3, "o-", markevery=[2], color="C0" if own.protocol == "seen" else "C1")
-    ax.set_yticks(range(len(systems)), [f"{own.name[-60:]} ({own.protocol})" for own in systems], size=8)
+    for n, system in enumerate(systems):
+        error, *ends = system.error
+        ax.plot([*ends, error], [n] * 3, "o-", markevery=[2], color="C0" if system.protocol == "seen" else "C1")
+    ax.set_yticks(range(len(systems)), [f"{system.name[-60:]} ({system.protocol})" for system in systems], size=8)
     ax.set(xlabel="Word error, %", ylim=(len(systems) - 0.5, -0.5), xlim=(0, None))
     return figure
 
 
 def _curves(systems: list[_Tested]) -> Figure:
-    protocols = list(dict.fromkeys(own.protocol for own in systems))
+    protocols = list(dict.fromkeys(system.protocol for system in systems))
     figure, axes = figures.plain_axes((4.8 * len(protocols), 3.6), len(protocols))
     for ax, protocol in zip(axes, protocols, strict=True):
         curves: dict[str, list[tuple[float, ...]]] = {}
-        for own in (own for own in systems if own.protocol == protocol and own.entry["map"] != BEAR):
-            curves.setdefault(own.name[-50:], []).append((own.utterances, *own.error))
+        for system in (system for system in systems if system.protocol == protocol and system.entry["map"] != BEAR):
+            curves.setdefault(system.name[-50:], []).append((system.utterances, *system.error))
         lines = []
         for size, error, low, high in (np.array(sorted(points)).T for points in curves.values()):
             lines += ax.plot(size, error, "o-")
@@ -118,23 +122,26 @@ def _curves(systems: list[_Tested]) -> Figure:
 
 
 def write_compare(run: Run) -> None:
-    every = _tested(run)
-    whole = [own for own in every if own.share == 1]
+    tested = _tested(run)
+    whole = [system for system in tested if system.share == 1]
     header = ["Part", "Model", "Units", "Speakers", "Word error", "From", "To"]
 
-    def row(own: _Tested, *more: Any) -> list[Any]:
-        return [own.part, own.label, own.entry["map"], own.protocol, *map(Number, own.error), *more]
+    def row(system: _Tested, *more: Any) -> list[Any]:
+        return [system.part, system.label, system.entry["map"], system.protocol, *map(Number, system.error), *more]
 
     tables = {
         "systems": Table(
             [*header, "Viseme accuracy", "Parameters", "Training, s"],
-            [row(own, Number(own.visemes), own.entry["parameters"], Number(own.seconds)) for own in whole],
+            [
+                row(system, Number(system.visemes), system.entry["parameters"], Number(system.seconds))
+                for system in whole
+            ],
         ),
         "paired-tests": _paired(whole),
-        "amounts": Table([*header, "Training utterances"], [row(own, own.utterances) for own in every]),
+        "amounts": Table([*header, "Training utterances"], [row(system, system.utterances) for system in tested]),
         "maps": _agreement(run, whole),
     }
     drawings = {"errors": partial(_intervals, whole)} | (
-        {"amounts": partial(_curves, every)} if len(every) > len(whole) else {}
+        {"amounts": partial(_curves, tested)} if len(tested) > len(whole) else {}
     )
     html.write_paper(run, "compare.html", tables, drawings, title=corpus_title(run))

@@ -15,18 +15,24 @@ _REJECTED = 0, 0.1, 0.25
 
 
 def words_of(run: Run) -> Words:
-    rows: dict[str, list[tuple[float, float]]] = {}
-    for row in run.table("words.csv", "map", "confidence", "right") if (run.folder / "words.csv").is_file() else ():
-        rows.setdefault(f"{row['system']}-{row['map']}", []).append((float(row["confidence"]), float(row["right"])))
-    return {name: (np.array(own)[:, 0], np.array(own)[:, 1] > 0) for name, own in rows.items()}
+    if not (run.folder / "words.csv").is_file():
+        return {}
+    systems = run.frame("words.csv").groupby(["system", "map"], sort=False)
+    return {"-".join(key): (rows["confidence"].to_numpy(), rows["right"].to_numpy(bool)) for key, rows in systems}
 
 
 def table(words: Words) -> Table:
     rows = []
-    for name, own in words.items():
-        left = (Number(100 * errors_left(*own)[int(share * len(own[0]))]) for share in _REJECTED)
+    for name, scored in words.items():
+        left = (Number(100 * errors_left(*scored)[int(share * len(scored[0]))]) for share in _REJECTED)
         rows.append(
-            [name, len(own[0]), Number(area_under_roc(*own), ".3f"), Number(calibration_error(*own), ".3f"), *left]
+            [
+                name,
+                len(scored[0]),
+                Number(area_under_roc(*scored), ".3f"),
+                Number(calibration_error(*scored), ".3f"),
+                *left,
+            ]
         )
     rejections = (f"Wrong, % after rejecting {share:.0%}" if share else "Wrong, %" for share in _REJECTED)
     return Table(["System", "Words output", "Area under ROC", "Calibration error", *rejections], rows)
@@ -36,8 +42,8 @@ def figure(words: Words) -> Figure:
     drawn, (left, right) = plain_axes((9, 3.6), 2)
     left.plot([0, 1], [0, 1], color="0.8")
     lines = []
-    for own in words.values():
-        (counts, expected, found), errors = reliability(*own), errors_left(*own)
+    for scored in words.values():
+        (counts, expected, found), errors = reliability(*scored), errors_left(*scored)
         lines += right.plot(100 * np.arange(len(errors)) / len(errors), 100 * errors)
         left.plot(expected, found, color=lines[-1].get_color(), linewidth=1)
         left.scatter(expected, found, 6 + 150 * np.sqrt(counts / counts.sum()), color=lines[-1].get_color(), alpha=0.6)

@@ -41,7 +41,7 @@ def pictures(drawings: Mapping[str, Callable[[], Figure]], pdfs: Path | None = N
     return drawn
 
 
-def write_page(folder: Path, template: str, **values: Any) -> None:
+def render(folder: Path, template: str, **values: Any) -> None:
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     write_atomically(folder / "report.html", templates.get_template(template).render(values).encode())
@@ -83,4 +83,4 @@ def write_paper(
         table.save(run.folder / "tables" / name)
     links = {name: f"{PARTS}/{quote(name)}/report.html" for name in run.about.get("parts", ())}
     made = {"tables": tables, "pictures": pictures(drawings, run.folder / "figures"), "links": links}
-    write_page(run.folder, template, **made, **values, **footnotes(run))
+    render(run.folder, template, **made, **values, **footnotes(run))

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lipnet_visemes.features.sammon import sammon
-from lipnet_visemes.recogniser.encoders import Encoder
-from lipnet_visemes.recogniser.front_end import FrontEnd
+from lipnet_visemes.recogniser.encoders import AamEncoder
+from lipnet_visemes.recogniser.front_end import saved_aam
 from lipnet_visemes.report import confidence, figures, html
 from lipnet_visemes.report.summary import corpus_title, pooled
 from lipnet_visemes.report.tables import Number, Table
@@ -19,8 +19,8 @@ from lipnet_visemes.store.run import PROJECTED, Run, front_end_of
 _MODES, _DEVIATIONS = 3, (3, -3)
 
 
-def _combined_modes(encoder: Encoder, pictures: bool) -> Figure:
-    assert encoder.pca and encoder.aam
+def _combined_modes(encoder: AamEncoder, pictures: bool) -> Figure:
+    assert encoder.pca
     figure = Figure(figsize=(6.6, 3.5), layout="constrained")
     axes = figure.subplots(len(_DEVIATIONS), _MODES)
     for (row, mode), ax in np.ndenumerate(axes):
@@ -45,7 +45,8 @@ def _projections(frames: Arrays, titles: dict[str, str], visemes: list[str]) -> 
         points, stress = sammon(frames[key])
         styles = zip((~frames["second"], frames["second"]), ("tab:red", "tab:green"), "o^", strict=True)
         marks = [
-            ax.scatter(points[own, 0], points[own, 1], s=9, c=colour, marker=marker) for own, colour, marker in styles
+            ax.scatter(points[rows, 0], points[rows, 1], s=9, c=colour, marker=marker)
+            for rows, colour, marker in styles
         ]
         ax.set(title=f"{titles[key]} (stress {stress:.2f})", xticks=[], yticks=[])
     axes[0].legend(marks, [f"/{name}/" for name in visemes], framealpha=1)
@@ -72,23 +73,16 @@ def confusion_table(confusion: Confusion) -> Table:
 def write_lan2012(run: Run) -> None:
     parts, rows, words = {name: run.part(name) for name in run.about["parts"]}, [], confidence.Words()
     for name, part in parts.items():
-        words |= {f"{name}: {system}": own for system, own in confidence.words_of(part).items()}
+        words |= {f"{name}: {system}": scored for system, scored in confidence.words_of(part).items()}
         for system, protocol, _, counts in pooled(part):
-            chosen = system.get("mixtures") or "", *(Number(system[key], "g") for key in ("scale", "penalty"))
+            chosen = (
+                system.get("mixtures") or "",
+                *(Number(weight, "g") for weight in (system["scale"], system["penalty"])),
+            )
             scores = (Number(counts[unit].accuracy, ".2f") for unit in ("word", "viseme"))
             rows.append([name, part.about["features"], system["map"], protocol, *chosen, counts["word"].N, *scores])
-    header = [
-        "Part",
-        "Features",
-        "Units",
-        "Speakers",
-        "Gaussians",
-        "s",
-        "p",
-        "Words",
-        "Word accuracy",
-        "Viseme accuracy",
-    ]
+    header = ["Part", "Features", "Units", "Speakers", "Gaussians", "s", "p", "Words"]
+    header += ["Word accuracy", "Viseme accuracy"]
     hilda, best = parts["hilda"], parts["hilda"].best_system()
     confusion = read_confusion(hilda.folder / f"confusions/{best['name']}-viseme.csv")
     tables = {
@@ -96,15 +90,13 @@ def write_lan2012(run: Run) -> None:
         "confusions": confusion_table(confusion),
         "confidence": confidence.table(words),
     }
-    encoder = FrontEnd.load(hilda.folder / front_end_of(best)).encoder
-    titles = {"mfcc": "MFCC", "plain": "AAM" if encoder.aam else "Before Hi-LDA", "hilda": "Hi-LDA"}
+    encoder = saved_aam(hilda.folder / front_end_of(best))
+    titles = {"mfcc": "MFCC", "plain": "AAM" if encoder else "Before Hi-LDA", "hilda": "Hi-LDA"}
     drawings: dict[str, Any] = {
         "sammon": partial(_projections, read_arrays(run.folder / PROJECTED), titles, run.about["contrasted"])
     }
-    drawings |= (
-        {"modes": partial(_combined_modes, encoder, run.about["pictures"])}
-        if encoder.settings.kind == "combined"
-        else {}
-    )
-    drawings |= {"confidence": partial(confidence.figure, words)} if words else {}
+    if encoder and encoder.settings.kind == "combined":
+        drawings["modes"] = partial(_combined_modes, encoder, run.about["pictures"])
+    if words:
+        drawings["confidence"] = partial(confidence.figure, words)
     html.write_paper(run, "lan2012.html", tables, drawings, title=corpus_title(run))

@@ -5,23 +5,26 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import yaml
+import pandas as pd
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import natural
-from lipnet_visemes.formats.tables import format_rows
-from lipnet_visemes.formats.text import read_text
-from lipnet_visemes.report import figures, html
-from lipnet_visemes.report.summary import word_errors
-from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.store.files import write_atomically, write_json
-from lipnet_visemes.store.run import ABOUT, Run
+from lipnet_visemes.report import figures, html, ranking
+from lipnet_visemes.report.tables import Table
+from lipnet_visemes.store.files import write_json
+from lipnet_visemes.store.run import ABOUT, Run, file_name
 from lipnet_visemes.store.sweep import MERGED, SweepJob, check_free_for_report
+from lipnet_visemes.store.tables import word_errors, write_frame
 
 _INCIDENTAL = "out", "cache", "trainer.devices", "study.slurm"
+
+
+class Merged(NamedTuple):
+    ranking: pd.DataFrame
+    failures: dict[str, str]
 
 
 def _whole_or_parts(path: Path) -> list[Path]:
@@ -31,10 +34,10 @@ def _whole_or_parts(path: Path) -> list[Path]:
     return [run.part(name).folder for name in run.about["parts"]] if "parts" in run.about else [path]
 
 
-def _gather(folders: Sequence[Path]) -> tuple[list[Run], dict[str, str]]:
-    """The runs in or under the folders, or that sweeps there name, and the causes of what failed."""
+def _gather(folders: Sequence[Path]) -> tuple[list[Run], list[SweepJob]]:
+    """The runs in or under the folders, or that sweeps there name, and those sweeps' jobs."""
     paths: list[Path] = []
-    failures: dict[str, str] = {}
+    every_job: list[SweepJob] = []
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: " + ("is not a folder" if folder.exists() else "is missing"))
@@ -47,12 +50,9 @@ def _gather(folders: Sequence[Path]) -> tuple[list[Run], dict[str, str]]:
         if not (jobs or below):
             raise InputError(f"{folder}: holds no run")
         paths += below + [job.run for job in jobs if job.run and job.run.is_dir()]
-        failures |= {job.overrides: job.error for job in jobs if job.error}
-    paths = [own for path in paths for own in _whole_or_parts(path.resolve())]
-    runs = [Run(path) for path in sorted(set(paths), key=lambda path: natural(str(path)))]
-    return runs, failures | {
-        f"{run.folder.name}: {job}": why for run in runs for job, why in run.about.get("failures", {}).items()
-    }
+        every_job += jobs
+    parts = {part for path in paths for part in _whole_or_parts(path.resolve())}
+    return [Run(path) for path in sorted(parts, key=lambda path: natural(str(path)))], every_job
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -62,84 +62,91 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
         elif key == "_target_":
-            yield prefix.rstrip("."), ".".join(value.split(".")[-2:])
+            yield prefix.rstrip("."), ".".join(str(value).split(".")[-2:])
         else:
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value)
 
 
-def _differences(runs: Sequence[Run]) -> list[dict[str, str]]:
-    """Each run's value of the settings that two runs give differently."""
-    paths = [run.folder / "config.yaml" for run in runs]
-    try:
-        settings = [dict(_flat(yaml.safe_load(read_text(path)))) if path.is_file() else {} for path in paths]
-    except (yaml.YAMLError, AttributeError) as error:
-        raise InputError(f"a run's config.yaml is damaged: {error}") from error
-    keys = [
-        key
-        for key in dict.fromkeys(k for own in settings for k in own)
-        if len({own[key] for own in settings if key in own}) > 1
-    ]
-    return [{key: own.get(key, "") for key in keys} for own in settings]
+def _differences(runs: Sequence[Run], names: Sequence[str], jobs: Sequence[SweepJob]) -> pd.DataFrame:
+    """Each run's value of the settings that two runs give differently. Those that a sweep set come first."""
+    flat = [dict(_flat(run.settings())) if (run.folder / "config.yaml").is_file() else {} for run in runs]
+    settings = pd.DataFrame(flat, index=pd.Index(names, name="Run"))
+    typed = {word.partition("=")[0].lstrip("+") for job in jobs for word in job.overrides.split()}
+    keys = sorted((key for key in settings if settings[key].nunique() > 1), key=lambda key: key not in typed)
+    settings = settings[keys].fillna("")
+    order = sorted(names, key=lambda name: [natural(value) for value in settings.loc[name]])
+    return settings.loc[order]
 
 
-def merge(folders: Sequence[Path], out: Path) -> tuple[Table, dict[str, str]]:
-    """Write every row of the results, a summary and a page. Returns the summary, and what failed."""
+def _summary(run: Run) -> pd.DataFrame:
+    table = word_errors(run.frame("results.csv"), "system", "map", "protocol").reset_index()
+    held_out = (
+        run.frame("validation.csv") if (run.folder / "validation.csv").is_file() else run.frame("results.csv")[:0]
+    )
+    table.insert(
+        4,
+        "validation",
+        table.join(word_errors(held_out, "system", "map"), ["system", "map"], rsuffix="_v")["word_error_v"],
+    )
+    return table.set_axis([*ranking.SYSTEM, "Words", "Validation error", "Test error"], axis=1)
+
+
+def _by_run(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["Run"]).reset_index("Run").reset_index(drop=True)
+
+
+def merge(folders: Sequence[Path], out: Path) -> Merged:
+    """Write every row of the results, a summary, a ranking and a page."""
     check_free_for_report(out)
-    runs, failures = _gather(folders)
-    root = Path(os.path.commonpath([run.folder.parent for run in runs] or [out]))
-    names, settings = [run.folder.relative_to(root).as_posix() for run in runs], _differences(runs)
-    order = sorted(range(len(runs)), key=lambda n: [natural(value) for value in settings[n].values()])
-    results: list[dict[str, str]] = []
-    rows: list[list[Any]] = []
-    labels = []
-    for name, run, own in ((names[n], runs[n], settings[n]) for n in order):
-        results += [
-            {"run": name} | row | {k: v for k, v in own.items() if k not in row}
-            for row in run.table("results.csv", "unit")
-        ]
-        validation = word_errors(run, "validation.csv", "system", "map")
-        for key, (error, words) in word_errors(run, "results.csv", "system", "map", "protocol").items():
-            held_out = validation.get(key[:2], (float("nan"),))[0]
-            rows.append([name, *own.values(), *key, words, Number(held_out), Number(error)])
-            labels.append(" ".join([", ".join(own.values()) or name, "·", *key[1:]]))
-    header = [
-        "Run",
-        *(settings[0] if runs else []),
-        "System",
-        "Map",
-        "Protocol",
-        "Words",
-        "Validation error",
-        "Test error",
-    ]
-    summary, links = (
-        Table(header, rows),
-        {n: quote(os.path.relpath(r.folder / "report.html", out.resolve())) for n, r in zip(names, runs, strict=True)},
+    listed, jobs = _gather(folders)
+    failures = {job.overrides: job.error for job in jobs if job.error}
+    failures |= {
+        f"{run.folder.name}: {job}": why for run in listed for job, why in run.about.get("failures", {}).items()
+    }
+    relative = [os.path.relpath(run.folder, out.resolve()) for run in listed]
+    write_json(out / MERGED, {"runs": relative, "failures": failures})
+    about = {"synthetic": {run.about["synthetic"] for run in listed} == {True}, "failures": failures}
+    if not listed:
+        html.render(out, "merged.html", about=about, links={})
+        return Merged(pd.DataFrame(), failures)
+    root = Path(os.path.commonpath([run.folder.parent for run in listed]))
+    runs = {run.folder.relative_to(root).as_posix(): run for run in listed}
+    settings = _differences(listed, list(runs), jobs)
+    results = _by_run({name: runs[name].frame("results.csv") for name in settings.index})
+    write_frame(
+        out / "results.csv",
+        results.join(settings.drop(columns=results.columns, errors="ignore"), "Run").rename(columns={"Run": "run"}),
     )
-    write_json(
-        out / MERGED, {"runs": [os.path.relpath(run.folder, out.resolve()) for run in runs], "failures": failures}
+    summary = settings.reset_index().merge(_by_run({name: _summary(runs[name]) for name in settings.index}))
+    seeds = results.groupby("Run")["seed"].first()
+    keys = ranking.swept(settings)
+    grouped = summary.assign(seed=summary["Run"].map(seeds))
+    if grouped.duplicated([*keys, *ranking.SYSTEM, "seed"]).any():  # they differ in their data, or are parts
+        keys = [*keys, "Name"]
+        grouped["Name"] = grouped["Run"]
+    errors = _by_run({name: ranking.utterance_errors(run).assign(seed=seeds[name]) for name, run in runs.items()})
+    ranked = ranking.rank(grouped, errors, keys)
+    forms = {"p": ".2g", "p, Holm": ".2g", "Test difference": "+.1f"}
+    tables = {"summary": Table.of(summary), "ranking": Table.of(ranked, forms)}
+    for name, table in tables.items():
+        table.save(out / name)
+    curves = {f"against-{file_name(key)}": key for key in ranking.swept(settings)}
+    shown = summary[[*ranking.swept(settings), *filter(ranking.is_seed, settings)][:3] or ["Run"]].agg(
+        ", ".join, axis=1
     )
-    table = (
-        [
-            [key.upper() if len(key) == 1 else key for key in results[0]],
-            *([row.get(key, "") for key in results[0]] for row in results),
-        ]
-        if results
-        else []
-    )
-    write_atomically(out / "results.csv", format_rows([list(map(_number, row)) for row in table]).encode())
-    summary.save(out / "summary")
-    drawings = {"errors": partial(figures.word_errors, labels, [[cell.value for cell in row[-2:]] for row in rows])}
-    page = {"tables": {"summary": summary}, "pictures": html.pictures(drawings if rows else {}, out), "links": links}
-    html.write_page(
+    labels = list(shown + " · " + summary["Map"] + " " + summary["Protocol"])
+    drawings = {name: partial(ranking.against, summary, key) for name, key in curves.items()}
+    drawings["errors"] = partial(figures.word_errors, labels, summary[["Validation error", "Test error"]].to_numpy())
+    html.render(
         out,
         "merged.html",
-        about={"synthetic": {r.about["synthetic"] for r in runs} == {True}, "failures": failures},
-        **page,
+        about=about,
+        tables=tables,
+        pictures=html.pictures(drawings, out),
+        links={name: quote(f"{path}/report.html") for name, path in zip(runs, relative, strict=True)},
+        curves=curves,
+        level=ranking.LEVEL,
+        tested=int(ranked["p"].notna().sum()),
+        significant=int((ranked["Significant"] == "yes").sum()),
     )
-    return summary, failures
-
-
-def _number(cell: str) -> object:
-    """A negative score is written as a number, and not as text that a spreadsheet must not run."""
-    return float(cell) if cell.startswith("-") and cell[1:].replace(".", "", 1).isdecimal() else cell
+    return Merged(ranked, failures)

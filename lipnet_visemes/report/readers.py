@@ -57,4 +57,4 @@ def write(folder: Path, readings: Sequence[Reading], stages: Sequence[str], note
     accuracies.save(folder / "readers")
     pictures = html.pictures({"readers": partial(_figure, readings)}, folder)
     tables = {"readers": accuracies}
-    html.write_page(folder, "readers.html", about={"synthetic": False}, tables=tables, pictures=pictures, notes=notes)
+    html.render(folder, "readers.html", about={"synthetic": False}, tables=tables, pictures=pictures, notes=notes)

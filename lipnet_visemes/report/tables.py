@@ -1,7 +1,7 @@
 """A table that goes into a page, a CSV file and a LaTeX file alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,16 +33,21 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]  # of text, whole numbers and `Number`s
 
+    @classmethod
+    def of(cls, table: Any, forms: Mapping[str, str] = {}) -> "Table":
+        """From a DataFrame. Its floats have one decimal, unless `forms` has another format for their column."""
+        rows = [
+            [
+                Number(x, forms.get(name, ".1f")) if isinstance(x, float) else x
+                for name, x in zip(table, row, strict=True)
+            ]
+            for row in table.to_numpy(object).tolist()
+        ]
+        return cls(list(table), rows)
+
     @property
     def numeric(self) -> list[bool]:
         return [any(not isinstance(row[n], str) for row in self.rows) for n in range(len(self.header))]
-
-    def without(self, *columns: str) -> "Table":
-        header, *rows = (
-            [x for x, name in zip(row, self.header, strict=True) if name not in columns]
-            for row in (self.header, *self.rows)
-        )
-        return Table(header, rows)
 
     def _plain(self) -> list[list[object]]:
         paired = [any(getattr(row[n], "error", None) is not None for row in self.rows) for n in range(len(self.header))]
@@ -57,7 +62,7 @@ class Table:
         header = [
             text for name, pair in zip(self.header, paired, strict=True) for text in [name, f"{name} s.e."][: 1 + pair]
         ]
-        return [[*header], *([x for own in map(cells, row, paired) for x in own] for row in self.rows)]
+        return [[*header], *([x for values in map(cells, row, paired) for x in values] for row in self.rows)]
 
     def save(self, stem: Path) -> None:
         write_atomically(stem.with_suffix(".csv"), format_rows(self._plain()).encode())

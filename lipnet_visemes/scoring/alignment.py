@@ -1,8 +1,8 @@
 """Align hypotheses with references exactly as HResults does."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,15 +40,6 @@ class Counts(NamedTuple):
 
     def summary(self) -> dict[str, float]:
         return {"N": self.N, **self._asdict(), "correctness": self.correctness, "accuracy": self.accuracy}
-
-
-def pool(rows: Iterable[Mapping[str, Any]], *columns: str) -> dict[tuple[Any, ...], Counts]:
-    """Add up the rows of a table of results, keyed in lower case, that agree in these columns."""
-    sums: dict[tuple[Any, ...], Counts] = {}
-    for row in rows:
-        before = sums.get(key := tuple(row[column] for column in columns), (0, 0, 0, 0))
-        sums[key] = Counts(*(n + int(row[name]) for n, name in zip(before, "hdsi", strict=True)))
-    return sums
 
 
 @dataclass(frozen=True)

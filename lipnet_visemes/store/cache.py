@@ -19,8 +19,8 @@ _CHECKSUM = "checksum"
 
 def _content(path: Path) -> bytes:
     if path.is_dir():
-        files = sorted((own for own in path.iterdir() if own.is_file()), key=lambda own: natural(own.name))
-        return digest([(own.suffix, own.name.startswith("."), own) for own in files]).encode()
+        files = sorted((file for file in path.iterdir() if file.is_file()), key=lambda file: natural(file.name))
+        return digest([(file.suffix, file.name.startswith("."), file) for file in files]).encode()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
@@ -47,7 +47,8 @@ def digest(*parts: object) -> str:
         elif isinstance(part, Path):
             hasher.update(_content(part))
         elif isinstance(part, np.ndarray):
-            hasher.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         elif isinstance(part, Mapping):
             hasher.update(digest(*sorted(part.items())).encode())
         elif isinstance(part, list | tuple):

@@ -1,30 +1,39 @@
 """The run folder. It is built out of sight and appears whole, and a different run never replaces it."""
 
 import copy
+import glob
 import hashlib
 import itertools
 import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
 
 from lipnet_visemes import __version__, termination
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
-from lipnet_visemes.formats.text import read_bytes
+from lipnet_visemes.formats.text import read_bytes, read_text
 from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.store.facts import Facts, SystemFacts
 from lipnet_visemes.store.files import read_json, write_atomically, write_json
 from lipnet_visemes.store.places import shareable, shareable_settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 4
 _FIRST_WITH_CHECKSUMS = 4
 ABOUT = "run.json"
 PARTS, TRACKERS, PROJECTED = "parts", "models/trackers.d", "two-visemes.safetensors"
-AUDIO, SPLIT = "audio", "split.csv"
+AUDIO, SPLIT, TRAINED_ON = "audio", "split.csv", "models/trained_on.json"
+_FIRST_RELEASED = 3
+_IDENTITY = {"settings": "other settings", "version": "another version", "data": "other data", "plugins": "other code"}
 
 
 def file_name(text: str) -> str:
@@ -36,7 +45,7 @@ def distinct_file_names(texts: Sequence[str]) -> dict[str, str]:
     """Names that would be the same on any disk are numbered."""
     names, taken = {}, set()
     for text in sorted(texts, key=lambda text: file_name(text) != text):
-        tried = (file_name(text) + f"-{n}" * (n > 1) for n in itertools.count(1))
+        tried = (f"{file_name(text)}-{n}" if n > 1 else file_name(text) for n in itertools.count(1))
         names[text] = next(name for name in tried if name.casefold() not in taken)
         taken.add(names[text].casefold())
     return names
@@ -66,11 +75,13 @@ class Run:
         if not (folder / ABOUT).is_file():
             raise InputError(f"{folder}: " + (f"is not a run: it has no {ABOUT}" if folder.exists() else "is missing"))
         self.folder = folder
-        self.about: dict[str, Any] = read_json(folder / ABOUT)
+        self.about: Facts = read_json(folder / ABOUT)
         if not isinstance(self.about, dict) or not isinstance(self.about.get("format"), int):
             raise InputError(f"{folder}: is not a run: its {ABOUT} was written by something else")
         if self.about["format"] > FORMAT:
             raise InputError(f"{folder}: has format {self.about['format']}, newer than {FORMAT}; upgrade to open it")
+        if self.about["format"] < _FIRST_RELEASED:
+            raise InputError(f"{folder}: has format {self.about['format']}, which no release wrote; train it again")
 
     @contextmanager
     def checked(self) -> Iterator[None]:
@@ -86,6 +97,8 @@ class Run:
 
     def verified(self, stem: Path | str) -> Path:
         """Where a model's files are, or a folder of them, once they are known to match their checksums."""
+        if "evaluated" in self.about:
+            raise InputError(f"{self.folder}: holds only the scores of {self.about['evaluated']}; give that run")
         if self.about["format"] >= _FIRST_WITH_CHECKSUMS or "checksums" in self.about:
             checksums, stem = self.about["checksums"], Path(stem)
             there = [*(self.folder / stem).parent.glob(f"{stem.name}.*"), *(self.folder / stem).glob("[0-9]*")]
@@ -102,11 +115,8 @@ class Run:
         """This run, or the part of it that has the files of one of its systems."""
         return self.part(system["part"]) if "part" in system else self
 
-    def best_system(self, name: str | None = None, speaker: str | None = None) -> dict[str, Any]:
-        """The system that did best on validation data, among those with this name, model, map or part if one is given.
-
-        One that listens is chosen only if no other is left.
-        """
+    def systems(self, name: str | None = None, speaker: str | None = None) -> list[SystemFacts]:
+        """Those with this name, model, map or part, if one is given. In a study, they are one speaker's."""
         systems = self.about["systems"]
         speakers = list(dict.fromkeys(entry["speaker"] for entry in systems if "speaker" in entry))
         if speakers and speaker not in speakers:
@@ -121,7 +131,27 @@ class Run:
         ]
         if not named:
             raise InputError(f"{self.folder} has no system {name!r}; it has {listing(map(name_of, systems), 40)}")
-        return max(named, key=lambda entry: (entry["system"] != AUDIO, entry["validation_accuracy"]))
+        return named
+
+    def best_system(self, name: str | None = None, speaker: str | None = None) -> SystemFacts:
+        """Of `systems`, the best on validation data. One that listens is chosen only if no other is left."""
+        return max(
+            self.systems(name, speaker), key=lambda entry: (entry["system"] != AUDIO, entry["validation_accuracy"])
+        )
+
+    def frame(self, name: str) -> "pd.DataFrame":
+        from lipnet_visemes.store.tables import read_frame  # recognising needs no pandas
+
+        return read_frame(self.folder / name)
+
+    def settings(self) -> dict[str, Any]:
+        """Those of `config.yaml`, as plain values. Nothing that they name is imported."""
+        import yaml
+
+        try:
+            return dict(yaml.safe_load(read_text(self.folder / "config.yaml")))
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise InputError(f"{self.folder / 'config.yaml'}: is missing or damaged") from error
 
     def table(self, name: str, *columns: str) -> list[dict[str, str]]:
         return [record for _, record in read_table(self.folder / name, columns)]
@@ -131,32 +161,47 @@ class RunWriter:
     """Collects a run's files in a hidden folder beside `out`. `settings` identifies what was asked for."""
 
     def __init__(self, out: Path, settings: str) -> None:
-        self.out = out
-        self.about: dict[str, Any] = {"format": FORMAT, "version": __version__, "settings": settings, "notes": []}
+        self.out, self.part_name = out, ""
+        self.about: Facts = {"format": FORMAT, "version": __version__, "settings": settings, "notes": []}
         self.timings: dict[str, float] = {}
-        self.check_free()
-        self.folder = out.resolve().with_name(f".{out.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
-        self.folder.mkdir(parents=True)
-        self.unfinished = Cache(out.resolve().with_name(f".{out.resolve().name}.resume"))
+        self._hidden = out.resolve().with_name(f".{out.resolve().name}")
+        self.folder = Path(f"{self._hidden}.{uuid.uuid4().hex[:8]}.partial")
+        self.unfinished = Cache(Path(f"{self._hidden}.resume"))
         """Work that outlives a killed or partly failed run, until one finishes whole."""
 
     def __enter__(self) -> "RunWriter":
+        self.check_free()
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self._remove_abandoned()
+        self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
+        self._lock.acquire()
+        self.folder.mkdir()
         self._guard = termination.cleaning_up(self.discard)
         self._guard.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.discard()
+        self._lock.release()
         self._guard.__exit__(None, None, None)
+
+    def _remove_abandoned(self) -> None:
+        """A writer holds its lock for as long as it lives, so a lock that is free marks what a killed one left."""
+        for lock in self.folder.parent.glob(f"{glob.escape(self._hidden.name)}.{'[0-9a-f]' * 8}.lock"):
+            with suppress(Timeout, OSError), FileLock(lock, timeout=0):
+                shutil.rmtree(lock.with_suffix(".partial"))
+                lock.unlink()
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.with_suffix(".lock").unlink(missing_ok=True)
 
     def part(self, name: str) -> "RunWriter":
         """The writer of a run inside this one, which is published with it."""
         part = copy.copy(self)
         part.out, part.folder, part.timings = self.out / PARTS / name, self.folder / PARTS / name, {}
-        part.about = {key: self.about[key] for key in ("format", "version", "settings")} | {"notes": []}
+        part.about = {"format": FORMAT, "version": __version__, "settings": self.about["settings"], "notes": []}
+        part.about["plugins"], part.part_name = self.about.get("plugins", ""), name
         return part
 
     def check_free(self) -> None:
@@ -165,19 +210,37 @@ class RunWriter:
             return
         if not (self.out / ABOUT).is_file():
             raise InputError(f"out={self.out} exists and is not a run; choose another out=")
-        theirs = Run(self.out).about
-        for key, cause in ("settings", "other settings"), ("version", "another version"), ("data", "other data"):
-            if key in self.about and theirs.get(key) != self.about[key]:
+        existing = Run(self.out).about
+        for key, cause in _IDENTITY.items():
+            if key in self.about and existing.get(key) != self.about.get(key):
                 raise InputError(f"out={self.out} holds a run made with {cause}; choose another out=, or delete it")
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.timings[name] = round(self.timings.get(name, 0) + time.perf_counter() - start, 3)
+        self.add_seconds(name, time.perf_counter() - start)
+
+    def add_seconds(self, stage: str, seconds: float) -> None:
+        self.timings[stage] = round(self.timings.get(stage, 0) + seconds, 3)
+
+    def write_frames(self, tables: Mapping[str, "pd.DataFrame"]) -> None:
+        from lipnet_visemes.store.tables import write_frame
+
+        for name, table in tables.items():
+            write_frame(self.folder / name, table)
 
     def write_table(self, name: str, rows: Iterable[Sequence[object]]) -> None:
         write_atomically(self.folder / name, format_rows(rows).encode())
+
+    def finish(self, notes: list[str], problems: Iterable[Sequence[object]], report: Callable[[Run], None]) -> None:
+        """Write the last of the files, and then the report that is made from them."""
+        self.about["notes"] = notes
+        self.write_table("problems.csv", [("id", "side", "action", "cause"), *problems])
+        self.write_summary()
+        with self.stage("report"):
+            report(Run(self.folder))
+        self.write_summary()
 
     def write_summary(self) -> None:
         models = sorted(path for path in (self.folder / "models").rglob("*") if path.is_file())
@@ -185,13 +248,14 @@ class RunWriter:
             "notes": list(map(shareable, self.about["notes"])),
             "checksums": {path.relative_to(self.folder).as_posix(): _checksum(path) for path in models},
         }
-        added |= shareable_settings({key: self.about[key] for key in ("failures", "tracking") if key in self.about})
+        added |= shareable_settings(
+            {key: value for key, value in self.about.items() if key in ("failures", "tracking")}
+        )
         write_json(self.folder / "timings.json", self.timings)
-        write_json(self.folder / ABOUT, self.about | added)
+        write_json(self.folder / ABOUT, {**self.about, **added})
 
     def publish(self) -> None:
         """Move the run into place. A repeat of the same run replaces its own files, and leaves any others."""
-        self.write_summary()
         self._move()
         if not self.about.get("failures"):
             shutil.rmtree(self.unfinished.folder, ignore_errors=True)

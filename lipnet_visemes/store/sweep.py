@@ -10,7 +10,7 @@ from lipnet_visemes.store.places import shareable_settings
 
 MERGED = "merged.json"
 _SUFFIX = ".job.json"
-_REPORT = "report.html", "results.csv", "summary.csv", "summary.tex", "errors.pdf"
+_REPORT = "report.html", "results.csv", "summary.csv", "summary.tex", "ranking.csv", "ranking.tex", "errors.pdf"
 
 
 def check_free_for_report(folder: Path) -> None:
@@ -34,4 +34,4 @@ class SweepJob:
     @classmethod
     def under(cls, folder: Path) -> dict[Path, "SweepJob"]:
         records = {path: read_json(path) for path in sorted(folder.rglob(f"*{_SUFFIX}"))}
-        return {path: cls(**own | {"run": own["run"] and path.parent / own["run"]}) for path, own in records.items()}
+        return {path: cls(**job | {"run": job["run"] and path.parent / job["run"]}) for path, job in records.items()}

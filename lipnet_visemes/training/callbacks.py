@@ -1,81 +1,120 @@
 """Clustering and P2V evaluation, as Lightning callbacks. Both see only data held out of the training set."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch import LightningModule, Trainer
 
-from lipnet_visemes.errors import InputError, check_number, check_switch
+from lipnet_visemes import processes
+from lipnet_visemes.defaults import defaults
+from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
+from lipnet_visemes.language.language import Language
+from lipnet_visemes.language.phones import VOWEL, phone_classes
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.training.base import Training
+from lipnet_visemes.training.base import AfterTraining, Training
 from lipnet_visemes.training.confidence import calibrate
-from lipnet_visemes.training.held_out import Tuned, held_out, phoneme_trials, weight_grid, word_trials
-from lipnet_visemes.visemes.clustering import Rule, cluster
-from lipnet_visemes.visemes.maps import PHONEMES, VisemeMap, load_map
+from lipnet_visemes.training.held_out import Trials, Tuned, weight_grid, word_trials
+from lipnet_visemes.visemes.clusterers import Clusterer, Evidence, MostConfused, as_map
+from lipnet_visemes.visemes.clustering import Clustering, Rule, cluster
+from lipnet_visemes.visemes.maps import LEARNED, PHONEMES, VisemeMap, load_map
+
+_CLUSTERING, _EVALUATION = defaults("callbacks/default", "clustering"), defaults("callbacks/default", "evaluation")
 
 
 class Clustered(NamedTuple):
-    map: VisemeMap
+    map: VisemeMap  # by Bear's rule
     linked: float
     confusion: Confusion
     tuned: Tuned
+    trials: Trials
+    learned: list[VisemeMap]  # by the clusterer, one of each size
 
 
 class Evaluated(NamedTuple):
-    system: System
+    system: System | None  # if a final model was trained beside the folds'
     tuned: Tuned
+    trials: Trials
     mixtures: int | None  # if they were chosen
 
 
-class VisemeClustering(Callback):
+class VisemeClustering(AfterTraining):
     """When a phoneme recogniser has been fitted, cluster its held-out confusions into `result`.
 
-    The phoneme bigram's weights are the most accurate of `scales` and `penalties`. See `cluster` for the rest.
+    The phoneme bigram's weights are the most accurate of `scales` and `penalties`. See `cluster` for Bear's rule.
+    Given a `method` or a `size`, it also learns a map of each size.
     """
 
     def __init__(
         self,
-        min_rate: float = 0.0,
-        mix: bool = False,
-        scales: Sequence[float] = (1, 2, 4, 8, 16, 32),
-        penalties: Sequence[float] = (0, 1, 2, 3),
-        relative_penalties: bool = True,
-        relaxed: bool = False,
+        min_rate: float = _CLUSTERING.min_rate,
+        mix: bool = _CLUSTERING.mix,
+        scales: Sequence[float] = _CLUSTERING.scales,
+        penalties: Sequence[float] = _CLUSTERING.penalties,
+        relative_penalties: bool = _CLUSTERING.relative_penalties,
+        relaxed: bool = _CLUSTERING.relaxed,
+        method: Clusterer | None = None,
+        size: int | Sequence[int] | str = _CLUSTERING.size,
     ) -> None:
         check_number("callbacks.clustering.min_rate", min_rate, 0, 1)
         check_switch("callbacks.clustering.mix", mix)
         check_switch("callbacks.clustering.relaxed", relaxed)
-        self.rule = Rule(mix, min_rate, relaxed)
+        for number in () if size == "auto" else as_list(size) or [size]:
+            check_number("callbacks.clustering.size, unless it is auto,", number, 2, 1000, whole=True)
+        if method is not None and (not callable(method) or isinstance(method, type)):
+            raise InputError("a clusterer must be an object or a function that is called as (evidence, size)")
+        self.rule, self.size = Rule(mix, min_rate, relaxed), size
+        self.method = MostConfused(mix) if method is None and size != "auto" else method
         self.grid = weight_grid("callbacks.clustering", scales, penalties, relative_penalties)
         self.result: Clustered | None = None
 
+    def by_rule(self, confusion: Confusion, language: Language, **changes: Any) -> Clustering:
+        """Bear's map of a matrix over the language's phones."""
+        rule = self.rule._replace(vowels=language.vowels, **changes)
+        visemes, linked = cluster(confusion.occurring(), *rule)
+        return Clustering(visemes.over(language.phones), linked)
+
+    def by_method(self, confusion: Confusion, language: Language) -> list[VisemeMap]:
+        """The clusterer's map of each size. `auto` is the size of Bear's, so that the two compare."""
+        if self.method is None:
+            return []
+        sizes: dict[str, Any] = {LEARNED: self.size}
+        if self.size == "auto":
+            sizes = {LEARNED: max(len(self.by_rule(confusion, language).map.visemes), 2)}
+        elif isinstance(self.size, Sequence):
+            sizes = {f"{LEARNED}-{size}": size for size in self.size}
+        vowels = [phone for phone, kind in phone_classes(confusion.labels, language.vowels).items() if kind == VOWEL]
+        errors = confusion.matrix, confusion.table[:-1, -1], confusion.table[-1, :-1]
+        evidence = Evidence(confusion.labels, *errors, vowels, language.lexicon)
+        return [as_map(name, self.method(copy.deepcopy(evidence), n), confusion.labels) for name, n in sizes.items()]
+
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
-        names = [own.name for own in pl_module.maps]
+        names, language = [units.name for units in pl_module.maps], pl_module.data.language
         if PHONEMES not in names:
             raise InputError("clustering needs a phoneme recogniser")
-        tuned = phoneme_trials(pl_module, held_out(pl_module, names.index(PHONEMES)), self.grid).best()
-        confusion = Confusion.of(tuned.alignment).occurring()
-        found, linked = cluster(confusion, *self.rule)
-        self.result = Clustered(found.over(pl_module.data.language.phones), linked, confusion, tuned)
+        trials = pl_module.phoneme_trials(names.index(PHONEMES), self.grid)
+        confusion = Confusion.of((tuned := trials.best()).alignment)
+        learned = self.by_method(confusion, language) if processes.rank() == 0 else []
+        self.result = Clustered(*self.by_rule(confusion, language), confusion.occurring(), tuned, trials, learned)
 
 
-class P2VEvaluation(Callback):
+class P2VEvaluation(AfterTraining):
     """When recognisers have been fitted, evaluate each one's map by word accuracy on the held-out folds.
 
-    `results` gains each map's finished system, with the most accurate of `scales` and `penalties`. Viseme scores
+    `results` has each map's finished system, with the most accurate of `scales` and `penalties`. Viseme scores
     go through `score_map`, whatever map was trained, so that systems compare. With `confidence`, its word
     posteriors are calibrated on the same folds.
     """
 
     def __init__(
         self,
-        scales: Sequence[float] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64),
-        penalties: Sequence[float] = (-1, 0, 1, 2, 3),
-        relative_penalties: bool = True,
-        score_map: str = "fisher",
-        confidence: bool = True,
+        scales: Sequence[float] = _EVALUATION.scales,
+        penalties: Sequence[float] = _EVALUATION.penalties,
+        relative_penalties: bool = _EVALUATION.relative_penalties,
+        score_map: str = _EVALUATION.score_map,
+        confidence: bool = _EVALUATION.confidence,
     ) -> None:
         check_switch("callbacks.evaluation.confidence", confidence)
         self.confidence = confidence
@@ -83,20 +122,22 @@ class P2VEvaluation(Callback):
         self.score_map = load_map(str(score_map))
         self.results: dict[str, Evaluated] = {}
 
-    def __getstate__(self) -> dict[str, object]:
-        """Another process gets the settings, and not the systems on this one's device."""
-        return vars(self) | {"results": {}}
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        pl_module.decoder_weights = self.grid
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
-        data = pl_module.data
-        ngrams, best = data.language.ngrams(data.text(data.final)), dict[int, tuple[Any, ...]]()
+        data, best = pl_module.data, dict[int, tuple[Any, ...]]()
         for mixtures in pl_module.stages():
             for n in range(len(pl_module.maps)):
-                tuned = word_trials(pl_module, folds := held_out(pl_module, n), self.grid).best()
+                trials = word_trials(data, folds := pl_module.held_out(n), self.grid)
+                tuned = trials.best()
                 if n not in best or tuned.accuracy > best[n][0].accuracy:
-                    best[n] = tuned, folds, pl_module.model(n, data.final), mixtures
-        for own, (tuned, folds, model, mixtures) in zip(pl_module.maps, best.values(), strict=True):
-            calibration = calibrate(data, folds, tuned.weights) if self.confidence else None
-            system = System(model, own, data.language.lexicon, ngrams, tuned.weights, data.beam, calibration)
-            self.results[own.name] = Evaluated(system, tuned, mixtures)
+                    best[n] = tuned, trials, folds, pl_module.model(n, data.final) if data.final else None, mixtures
+        ngrams, self.results = data.language.ngrams(data.text(data.final)) if data.final else None, {}
+        for units, (tuned, trials, folds, model, mixtures) in zip(pl_module.maps, best.values(), strict=True):
+            system = None
+            if ngrams is not None:
+                calibration = calibrate(data, folds, tuned.weights) if self.confidence else None
+                system = System(model, units, data.language.lexicon, ngrams, tuned.weights, data.beam, calibration)
+            self.results[units.name] = Evaluated(system, tuned, trials, mixtures)

@@ -21,27 +21,22 @@ _MOST_WORK, _FEWEST_UTTERANCES = 5e8, 50  # frames times arcs
 
 def calibrate(data: TrainingData, folds: Sequence[HeldOut], weights: Weights) -> Calibration:
     """With a large graph, only an even sample of the utterances is used."""
-    temperatures, every, found = _TEMPERATURES[data.language.isolated], [n for f in data.folds for n in f.held_out], {}
-    work = sum(map(len, data.features(every))) * len(folds[0].grammar.source)
-    chosen = set(every[:: max(min(int(work / _MOST_WORK) + 1, len(every) // _FEWEST_UTTERANCES), 1)])
-    for model, compiler, graph, fold, frames in folds:
-        own = {
-            n: x
-            for n, x in zip(fold.held_out, frames, strict=True)
-            if n in chosen and not too_long(len(x), graph.nodes[0])
-        }
-        search = model, list(own.values()), graph
-        both = decode(*search, [weights], data.beam), word_starts(*search, weights, temperatures)
-        for n, ((path,),), starts in zip(own, *both, strict=True):
+    temperatures = _TEMPERATURES[data.language.isolated]
+    positions = [n for fold in data.folds for n in fold.held_out]
+    work = sum(map(len, data.features(positions))) * len(folds[0].grammar.source)
+    sampled = set(positions[:: max(min(int(work / _MOST_WORK) + 1, len(positions) // _FEWEST_UTTERANCES), 1)])
+    decoded = {}
+    for fold in folds:
+        graph, pairs = fold.grammar, zip(fold.positions, fold.frames, strict=True)
+        frames = {n: x for n, x in pairs if n in sampled and not too_long(len(x), graph.nodes[0])}
+        search = fold.model, list(frames.values()), graph
+        paths, posteriors = decode(*search, [weights], data.beam), word_starts(*search, weights, temperatures)
+        for n, ((path,),), starts in zip(frames, paths, posteriors, strict=True):
             opening = np.flatnonzero((opened := graph.word[path.arcs]) != NONE)
-            found[n] = (
-                path.words(compiler.words),
-                near(starts, opening.tolist())[:, range(len(opening)), opened[opening]],
-            )
-    found = dict(sorted(pair for part in processes.gather(found) for pair in part.items()))
-    right = hits(data.sentences(list(found)), [words for words, _ in found.values()])
-    return (
-        Calibration.fit(temperatures, np.hstack([own for _, own in found.values()]), right)
-        if len(right)
-        else Calibration()
-    )
+            chances = near(starts, opening.tolist())[:, range(len(opening)), opened[opening]]
+            decoded[n] = path.words(fold.compiler.words), chances
+    decoded = dict(sorted(pair for part in processes.gather(decoded) for pair in part.items()))
+    right = hits(data.sentences(list(decoded)), [words for words, _ in decoded.values()])
+    if not len(right):
+        return Calibration()
+    return Calibration.fit(temperatures, np.hstack([chances for _, chances in decoded.values()]), right)

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lipnet_visemes import devices
+from lipnet_visemes import devices, processes
 from lipnet_visemes.hmm.batch import Batch, spans
 from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.language import Language
-from lipnet_visemes.recogniser.front_end import FrontEnd
-from lipnet_visemes.recogniser.hilda import Statics
 
 _VIDEO_RATE = 25.0
 
@@ -48,13 +46,14 @@ class TrainingData:
         frame_rate: float = _VIDEO_RATE,
     ) -> None:
         self.examples, self.language, self.folds, self.final = examples, language, folds, final
-        self.beam, self.bytes = beam, sum(example.features.nbytes for example in examples)
+        self.beam, self.frame_rate = beam, frame_rate
+        self.bytes = sum(example.features.nbytes for example in examples)
         self.statics = statics or examples[0].features.shape[-1]
         self.usual_seconds = float(np.median([len(example.features) for example in examples])) / frame_rate
         self.video_step = max(round(frame_rate / _VIDEO_RATE), 1)
         """How many frames last as long as one of ordinary video."""
         self.graphs = language.compiler.transcripts([example.words for example in examples])
-        self.training_sets = list({tuple(own): own for own in [final, *(fold.train for fold in folds)] if own}.values())
+        self.training_sets = list({tuple(s): s for s in [final, *(fold.train for fold in folds)] if s}.values())
 
     def sentences(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
         return [self.examples[n].words for n in positions]
@@ -74,26 +73,11 @@ class TrainingData:
         graph = stack([self.graphs[n] for n in positions])
         return Batch.of(self.features(positions), graph, None if members is None else members[:, positions])
 
-    def runs(self, device: torch.device, processes: int = 1) -> list[range]:
-        """All the positions, in runs of which each process's share fits its device."""
-        sizes = [example.features.nbytes for example in self.examples]
-        return [range(span.start, span.stop) for span in spans(sizes, 2 * processes * devices.tile_bytes(device))]
+    def share(self, positions: Sequence[int]) -> list[int]:
+        """This process's part of them."""
+        return [positions[n] for n in processes.share([len(x) for x in self.features(positions)])]
 
-
-class Views:
-    """The same utterances once for each training set, laid end to end, each time through a Hi-LDA fitted on that set.
-
-    So no fold has any part in the features of the model that is to recognise it.
-    """
-
-    def __init__(self, statics: Statics, front_end: FrontEnd, sets: Sequence[Sequence[int]]) -> None:
-        self.front_ends = {key: statics.fit(front_end, key) for key in dict.fromkeys(map(tuple, sets))}
-        self.frames = [x for own in self.front_ends.values() for x in statics.frames(own)]
-        self.count, self._starts = (
-            len(self.front_ends),
-            {key: n * len(statics.clips) for n, key in enumerate(self.front_ends)},
-        )
-
-    def fold(self, fold: Fold) -> Fold:
-        """The fold's positions in its own view."""
-        return Fold(*([self._starts[tuple(fold.train)] + n for n in own] for own in fold))
+    def pieces(self, device: torch.device, sharers: int = 1) -> list[list[int]]:
+        """All the positions in order, in pieces of which each process's share fits its device."""
+        sizes, positions = [example.features.nbytes for example in self.examples], list(range(len(self.examples)))
+        return [positions[span] for span in spans(sizes, 2 * sharers * devices.tile_bytes(device))]

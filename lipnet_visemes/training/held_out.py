@@ -1,28 +1,24 @@
 """Recognise the held-out folds under many decoder weights, and choose among those. Processes share the utterances."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from lipnet_visemes import processes
 from lipnet_visemes.errors import InputError, as_list, check_number, check_switch
-from lipnet_visemes.hmm.batch import Batch
-from lipnet_visemes.hmm.decoding import align_phones, decode_words, force_align, runs
+from lipnet_visemes.hmm.decoding import align_phones, decode_words
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.language.graph import Graph
 from lipnet_visemes.language.lexicon import pronounce
 from lipnet_visemes.language.ngrams import estimate_ngrams
-from lipnet_visemes.neural.network import Network
 from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.recogniser.system import Model
-from lipnet_visemes.scoring.alignment import Alignment, Counts, Tokens, align_numbers, count_numbers
-from lipnet_visemes.training.base import Training
-from lipnet_visemes.training.data import Fold
+from lipnet_visemes.scoring.alignment import Alignment, Counts, align_numbers, count_numbers
+from lipnet_visemes.training.data import Fold, TrainingData
 
 
 class Tuned(NamedTuple):
@@ -65,7 +61,7 @@ class Trials:
     def best(self, among: np.ndarray | None = None) -> Tuned:
         """Choose on the utterances at these positions, or on all. Ties go to the earlier weights."""
         among = np.arange(len(self._counts)) if among is None else among
-        accuracies = [Counts(*own).accuracy for own in self._counts[among].sum(0).tolist()]
+        accuracies = [Counts(*counts).accuracy for counts in self._counts[among].sum(0).tolist()]
         best = int(np.argmax(accuracies))
         hypotheses = self.hypotheses.take(among * len(self.grid) + best)
         alignment = align_numbers(self.references.take(among), hypotheses, self.symbols)
@@ -79,87 +75,58 @@ class HeldOut(NamedTuple):
     model: Model
     compiler: Compiler
     grammar: Graph
-    fold: Fold
+    train: list[int]  # what the model did see
+    positions: list[int]
     frames: list[np.ndarray]  # as the model reads them
 
 
-def held_out(module: Training, map_number: int) -> list[HeldOut]:
-    data, language, found = module.data, module.data.language, []
-    for train, unseen in data.folds:
-        model, own = module.model(map_number, train), module.own(unseen)
-        compiler = language.compiler if model.topology is language.topology else model.compiler(language.lexicon)
-        grammar = compiler.grammar(language.ngrams(data.text(train)))
-        ready = model.ready(data.features(unseen), data.speakers(unseen), lambda: grammar)  # noqa: B023
-        frames = dict(zip(unseen, ready, strict=True))
-        found.append(HeldOut(model, compiler, grammar, Fold(train, own), [frames[n] for n in own]))
-    return found
+def held_out(data: TrainingData, model: Model, fold: Fold) -> HeldOut:
+    language, share = data.language, data.share(fold.held_out)
+    compiler = language.compiler if model.topology is language.topology else model.compiler(language.lexicon)
+    grammar = compiler.grammar(language.ngrams(data.text(fold.train)))
+    ready = model.ready(data.features(fold.held_out), data.speakers(fold.held_out), lambda: grammar)
+    frames = dict(zip(fold.held_out, ready, strict=True))
+    return HeldOut(model, compiler, grammar, fold.train, share, [frames[n] for n in share])
 
 
-def _gathered(module: Training, folds: list[HeldOut], each: int, work: Callable[[HeldOut], Ragged]) -> Ragged:
+def gathered(data: TrainingData, folds: list[HeldOut], each: int, work: Callable[[HeldOut], Ragged]) -> Ragged:
     """So many sequences for `each` held-out utterance, from every process's `work` on its shares."""
-    found = []
-    for own, whole in zip(folds, module.data.folds, strict=True):
-        part = work(own) if own.frames else Ragged.join([])
-        shares, parts = zip(*processes.gather((own.fold.held_out, part)), strict=True)
+    by_fold = []
+    for fold, whole in zip(folds, data.folds, strict=True):
+        part = work(fold) if fold.frames else Ragged.join([])
+        shares, parts = zip(*processes.gather((fold.positions, part)), strict=True)
         place = {position: n for n, position in enumerate(position for share in shares for position in share)}
-        found.append(Ragged.join(parts).take(np.array([place[position] for position in whole.held_out]), each))
-    return Ragged.join(found)
+        by_fold.append(Ragged.join(parts).take(np.array([place[position] for position in whole.held_out]), each))
+    return Ragged.join(by_fold)
 
 
-def word_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
-    data, language = module.data, module.data.language
-    grid = [Weights()] if language.isolated else grid  # one equally likely word: the weights change nothing
+def word_trials(data: TrainingData, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
+    grid = [Weights()] if data.language.isolated else grid  # one equally likely word: the weights change nothing
 
-    def recognise(own: HeldOut) -> Ragged:
-        return decode_words(own.model, own.frames, own.grammar, grid, data.beam)
+    def recognise(fold: HeldOut) -> Ragged:
+        return decode_words(fold.model, fold.frames, fold.grammar, grid, data.beam)
 
-    words, spoken = language.compiler.words, [own for fold in data.folds for own in data.sentences(fold.held_out)]
-    references = Ragged.of(spoken, {word: n for n, word in enumerate(words)})
-    return Trials(words, grid, references, _gathered(module, folds, len(grid), recognise))
+    words, sentences = data.language.compiler.words, data.sentences([n for fold in data.folds for n in fold.held_out])
+    references = Ragged.of(sentences, {word: n for n, word in enumerate(words)})
+    return Trials(words, grid, references, gathered(data, folds, len(grid), recognise))
 
 
-def phoneme_trials(module: Training, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
-    """The references are the pronunciations that forced alignment picks.
-
-    An HMM recognises phonemes under a phoneme bigram. CTC has learned its own, so its likeliest outputs count.
-    """
-    data, language = module.data, module.data.language
+def phoneme_trials(data: TrainingData, folds: list[HeldOut], grid: Sequence[Weights]) -> Trials:
+    """Recognition under a phoneme bigram. The references are the pronunciations that forced alignment picks."""
+    language = data.language
     number = {phone: n for n, phone in enumerate(language.phones)}
     pronounced = cache(partial(pronounce, lexicon=language.lexicon))
     loop = cache(lambda topology: Compiler(topology, {phone: [(phone,)] for phone in language.phones}))
 
-    def transcripts(own: HeldOut) -> list[Graph]:
-        if own.compiler is language.compiler:
-            return [data.graphs[n] for n in own.fold.held_out]
-        return own.compiler.transcripts(data.sentences(own.fold.held_out))
+    def align(fold: HeldOut) -> Ragged:
+        if fold.compiler is language.compiler:
+            transcripts = [data.graphs[n] for n in fold.positions]
+        else:
+            transcripts = fold.compiler.transcripts(data.sentences(fold.positions))
+        return align_phones(fold.model, fold.frames, transcripts, number)
 
-    def aligned(own: HeldOut) -> Ragged:
-        return align_phones(own.model, own.frames, transcripts(own), number)
+    def recognise(fold: HeldOut) -> Ragged:
+        bigram = estimate_ngrams(list(map(pronounced, data.text(fold.train))), language.phones)
+        return decode_words(fold.model, fold.frames, loop(fold.model.topology).grammar(bigram), grid)
 
-    def recognised(own: HeldOut) -> Ragged:
-        bigram = estimate_ngrams(list(map(pronounced, data.text(own.fold.train))), language.phones)
-        return decode_words(own.model, own.frames, loop(own.model.topology).grammar(bigram), grid)
-
-    def collapsed(own: HeldOut) -> Ragged:
-        assert isinstance(own.model, Network)
-        ctc, paths = own.model.ctc, force_align(own.model, own.frames, transcripts(own))
-        return Ragged.of([ctc.collapse(ctc.density[path.graph.label[path.arcs]]) for (path,) in paths], number)
-
-    def likeliest(own: HeldOut) -> Ragged:
-        assert isinstance(own.model, Network)
-        return Ragged.of(list(_likeliest(own.model, own.frames)), number)
-
-    spoken, heard = aligned, recognised
-    if isinstance(folds[0].model, Network):
-        spoken, heard, grid = collapsed, likeliest, [Weights(0, 0)]
-    return Trials(
-        language.phones, grid, _gathered(module, folds, 1, spoken), _gathered(module, folds, len(grid), heard)
-    )
-
-
-@torch.no_grad()
-def _likeliest(network: Network, features: Sequence[np.ndarray]) -> Iterator[Tokens]:
-    for span in runs(network, features):
-        batch = Batch.of(features[span], network.compiler({}).transcript([]))
-        for outputs in network.scores(batch)[0].argmax(1).cpu().split(batch.lengths.tolist()):
-            yield network.ctc.collapse(outputs.numpy())
+    return Trials(language.phones, grid, gathered(data, folds, 1, align), gathered(data, folds, len(grid), recognise))

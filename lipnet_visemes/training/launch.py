@@ -15,7 +15,7 @@ from torch import multiprocessing
 
 from lipnet_visemes import processes, progress, termination, threads
 from lipnet_visemes.errors import InputError
-from lipnet_visemes.training.fit import make_trainer
+from lipnet_visemes.training.trainer import make_trainer
 
 Result = TypeVar("Result")
 
@@ -47,8 +47,8 @@ def launch(options: Mapping[str, Any], job: Callable[[], Result]) -> Result | No
             while not children.join():
                 pass
     except multiprocessing.ProcessExitedException as error:
-        told = None if outcomes.empty() else outcomes.get()
-        raise told if isinstance(told, Exception) else InputError(str(error)) from None
+        reported = None if outcomes.empty() else outcomes.get()
+        raise reported if isinstance(reported, Exception) else InputError(str(error)) from None
     return None if outcomes.empty() else outcomes.get()
 
 

@@ -5,21 +5,26 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
-from torch.utils.data import DataLoader
 
 from lipnet_visemes import devices, processes
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, check_number, listing
 from lipnet_visemes.hmm import estimation
 from lipnet_visemes.hmm.batch import Batch
+from lipnet_visemes.hmm.decoding import decode_words
 from lipnet_visemes.hmm.estimation import Statistics
 from lipnet_visemes.hmm.model import HMM
+from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.hmm.tying import tie
+from lipnet_visemes.ragged import Ragged
 from lipnet_visemes.training.base import Plan, Training
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
+_GRADIENT = defaults("training/gradient")
 _SHORT = 1.5  # seconds, which leave no room for long silences
 
 
@@ -31,8 +36,6 @@ class HmmTraining(Training):
     """
 
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe, plan: Plan | None = None) -> None:
-        if type(recipe) is not Recipe:
-            raise InputError(f"training=em and training=gradient train monophones; leave model={recipe.name} its own")
         super().__init__(data, maps, recipe.ends[-1], plan)
         self.recipe, topology = recipe, data.language.topology
         by_map = {n: tie(topology, maps[n].viseme) for n in dict(self.slots)}
@@ -43,10 +46,10 @@ class HmmTraining(Training):
         self._sums: Statistics | None = None
         self._mixtures = recipe.mixtures[0]
         self._earlier: list[tuple[int, dict[str, torch.Tensor]]] = []
-        runs = data.runs(devices.CPU)
-        estimation.flat_start(self.hmm, (data.batch(own, self.members) for own in runs), recipe.variance_floor)
+        pieces = data.pieces(devices.CPU)
+        estimation.flat_start(self.hmm, (data.batch(piece, self.members) for piece in pieces), recipe.variance_floor)
         if recipe.start == "edges" or (recipe.start == "auto" and data.usual_seconds > _SHORT):
-            estimation.start_from_edges(self.hmm, (data.batch(own, self.members) for own in runs))
+            estimation.start_from_edges(self.hmm, (data.batch(piece, self.members) for piece in pieces))
         estimation.mix_up(self.hmm, self._mixtures)
         estimation.allow_pauses(self.hmm, len(recipe.mixtures) == 1)
 
@@ -62,7 +65,7 @@ class HmmTraining(Training):
         self._sums = None
 
     def _batch(self, positions: Sequence[int]) -> Batch | None:
-        return self.data.batch(own, self.members) if (own := self.own(positions)) else None
+        return self.data.batch(share, self.members) if (share := self.data.share(positions)) else None
 
     def _accumulate(self, batch: Batch | None) -> Statistics:
         return Statistics.zeros(self.hmm) if batch is None else estimation.accumulate(self.hmm, batch)
@@ -73,6 +76,15 @@ class HmmTraining(Training):
     def _end_pass(self, sums: Statistics) -> None:
         self.statistics = sums
         self.record(self._mixtures, sums.log_likelihood, sums.frames)
+
+    def progress(self) -> dict[str, Any]:
+        assert self.statistics is not None
+        return super().progress() | {"counts": self.statistics.counts(), "stage": (self._mixtures, self._earlier)}
+
+    def resume(self, progress: dict[str, Any]) -> None:
+        super().resume(progress)
+        self.statistics = Statistics(*(counts.to(self.device) for counts in progress["counts"]))
+        self._mixtures, self._earlier = progress["stage"]
 
     def stages(self) -> Iterator[int | None]:
         last = [(self._mixtures, copy.deepcopy(self.hmm.state_dict()))] if self._earlier else []
@@ -87,32 +99,45 @@ class HmmTraining(Training):
     def model(self, map_number: int, train: list[int]) -> HMM:
         return self.models([self.slot(map_number, train)])
 
+    def recognise(
+        self,
+        map_numbers: Sequence[int],
+        train: list[int],
+        features: Sequence[np.ndarray],
+        speakers: Sequence[str],
+        weights: Weights,
+    ) -> Ragged:
+        """These models share a graph, so they search it together."""
+        language = self.data.language
+        grammar = language.compiler.grammar(language.ngrams(self.data.text(train)))
+        slots, place = np.unique([self.slot(n, train) for n in map_numbers], return_inverse=True)
+        words = decode_words(self.models(slots.tolist()), features, grammar, [weights], self.data.beam)
+        return words.take(np.arange(len(words.lengths)).reshape(-1, len(slots))[:, place].ravel())
+
     @cached_property
     def _examples(self) -> list[list[float]]:
         assert self.statistics is not None
         return estimation.examples(self.hmm, self.statistics).tolist()
 
     def starved(self, slot: int) -> dict[str, float]:
-        """Once trained, the phones that one model saw too seldom, and how often it saw them."""
         seen = zip(self.hmm.topology.phones, self._examples[slot], strict=True)
         return {phone: count for phone, count in seen if count < max(self.min_examples, 0.5)}
 
-    def notes(self, map_number: int) -> list[str]:
-        starved = self.starved(self.slot(map_number, self.data.final))
+    def notes(self, map_number: int, train: list[int]) -> list[str]:
+        if not (starved := self.starved(self.slot(map_number, train))):
+            return []
         names = listing((f"{phone} (seen {count:.3g} times)" for phone, count in starved.items()), 50)
-        return (
-            [f"Starved of data with units {self.maps[map_number].name}, so left untrained: {names}."] if starved else []
-        )
+        return [f"Starved of data with units {self.maps[map_number].name}, so left untrained: {names}."]
 
 
 class BaumWelch(HmmTraining):
-    """Each step adds a batch to the statistics. The end of the epoch adds up the processes', and re-estimates."""
+    """Each step adds a batch to the statistics. The last of a pass adds up the processes', and re-estimates."""
 
     def __init__(self, data: TrainingData, maps: Sequence[VisemeMap], recipe: Recipe, plan: Plan | None = None) -> None:
         super().__init__(data, maps, recipe, plan)
         self.automatic_optimization = False
         self.min_examples = recipe.min_examples
-        self._batches: list[Batch | None] = []
+        self._batches: dict[int, Batch | None] = {}
 
     def on_fit_start(self) -> None:
         if self.trainer.max_steps != -1 or self.trainer.limit_train_batches != 1.0 or self.trainer.gradient_clip_val:
@@ -121,24 +146,19 @@ class BaumWelch(HmmTraining):
     def configure_optimizers(self) -> None:
         return None
 
-    def train_dataloader(self) -> DataLoader[int]:
-        """Numbers of batches that are built once, and are kept on the device if they fit."""
-        self._batches = [self._batch(own) for own in self.data.runs(self.device, processes.count())]
-        if devices.holds(self.device, self.data.bytes // processes.count()):
-            self._batches = [batch and batch.to(self.device) for batch in self._batches]
-        return DataLoader(range(len(self._batches)), batch_size=None)  # type: ignore[arg-type]
-
-    def training_step(self, number: int, batch_idx: int) -> None:
-        self._keep(self._accumulate(self._batches[number]))
-
-    def on_train_epoch_end(self) -> None:
-        if self._sums is not None and self.trainer.is_last_batch:  # EM needs it all
+    def training_step(self, positions: list[int], batch_idx: int) -> None:
+        if batch_idx not in self._batches:  # each is built once, and is kept on the device if they all fit
+            batch, fits = self._batch(positions), devices.holds(self.device, self.data.bytes // processes.count())
+            self._batches[batch_idx] = batch.to(self.device) if batch and fits else batch
+        self._keep(self._accumulate(self._batches[batch_idx]))
+        if self._sums is not None and self.trainer.is_last_batch:
             processes.add_up(self._sums)
             self._end_pass(self._sums)
             estimation.update(self.hmm, self._sums, self.min_examples)
+            self.count_step()
 
     def on_train_end(self) -> None:
-        self._batches = []
+        self._batches = {}
 
 
 class GradientAscent(HmmTraining):
@@ -149,8 +169,8 @@ class GradientAscent(HmmTraining):
         data: TrainingData,
         maps: Sequence[VisemeMap],
         recipe: Recipe,
-        learning_rate: float = 0.02,
-        batch_size: int = 32,
+        learning_rate: float = _GRADIENT.learning_rate,
+        batch_size: int = _GRADIENT.batch_size,
         plan: Plan | None = None,
     ) -> None:
         check_number("training.learning_rate", learning_rate, 1e-9, 1)
@@ -160,9 +180,6 @@ class GradientAscent(HmmTraining):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.hmm.parameters(), self.learning_rate)
-
-    def train_dataloader(self) -> DataLoader[int]:
-        return self.shuffled(self.batch_size)
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()

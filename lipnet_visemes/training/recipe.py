@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
-from lipnet_visemes.features.lda import WIDEST
 
-_SPLICES, _NARROW, _WIDEST_TRANSFORM = (3, 5), 8, 256
+_DEFAULT = defaults("model/monophone")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Recipe:
     """Stage n makes `passes[n]` passes with up to `mixtures[n]` Gaussians a state. The last number of passes repeats.
 
     The first of several stages trains without `sp` and without the jumps inside `sil`.
     """
 
-    name: str = "monophone"
-    states: int = 3
-    mixtures: Sequence[int] = (1, 2, 4, 8, 16, 32)
-    passes: Sequence[int] = (6, 4)
-    frames_per_gaussian: float = 20  # a state grows no further than its data allows; 0 lifts the limit
-    variance_floor: float = 0.1  # as a share of the global variance
-    min_examples: float = 3  # a phone seen less often keeps its values
-    start: str = "auto"  # `flat`, or with silence from the utterances' `edges`, which is `auto` unless they are short
-    choose_mixtures: bool = False  # validation picks among the stages
+    name: str = _DEFAULT.name
+    states: int = _DEFAULT.states
+    mixtures: Sequence[int] = _DEFAULT.mixtures
+    passes: Sequence[int] = _DEFAULT.passes
+    frames_per_gaussian: float = _DEFAULT.frames_per_gaussian
+    variance_floor: float = _DEFAULT.variance_floor
+    min_examples: float = _DEFAULT.min_examples
+    start: str = _DEFAULT.start
+    choose_mixtures: bool = _DEFAULT.choose_mixtures
 
     def __post_init__(self) -> None:
         if isinstance(self.mixtures, int):  # one number: double up to it
@@ -50,66 +50,3 @@ class Recipe:
     def ends(self) -> list[int]:
         """The number of passes made by the end of each stage."""
         return list(accumulate(map(self.passes_of, range(len(self.mixtures)))))
-
-
-@dataclass
-class TriphoneRecipe(Recipe):
-    """The stages are those of the last round. The rounds before it stop after two."""
-
-    name: str = "triphone"
-    mixtures: Sequence[int] = (1, 2, 4, 8)
-    passes: Sequence[int] = (3,)
-    monophone_mixtures: Sequence[int] = (1, 2, 4, 8, 16)
-    monophone_passes: Sequence[int] = (10, 3)
-    rounds: int = 2
-    leaves: int = 500  # the most tied states; 0 leaves context out
-    frames_per_leaf: float = 50
-    lda: int = 40  # the most dimensions to keep; 0 keeps the features and their deltas
-    splice: int | None = None  # steps of 40 ms on each side; by default 3, or 5 for narrow features
-    mllt: bool = True
-    adapt: bool = True
-    adapt_prior: float = 200  # frames
-    mmi: int = 4  # passes
-    acoustic_scale: float = 0.05
-    boost: float = 0.1
-    mmi_smoothing: float = 20  # frames
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.choose_mixtures:
-            raise InputError("model.choose_mixtures is for monophones")
-        self.monophones = Recipe(
-            "monophone",
-            self.states,
-            self.monophone_mixtures,
-            self.monophone_passes,
-            min_examples=self.min_examples,
-            start=self.start,
-        )
-        whole = {"rounds": 1, "leaves": 0, "lda": 0, "mmi": 0}
-        for key, low in whole.items():
-            check_number(f"model.{key}", getattr(self, key), low, 100_000 if key == "leaves" else 200, whole=True)
-        for key in "frames_per_leaf", "adapt_prior", "mmi_smoothing", "acoustic_scale":
-            check_number(f"model.{key}", getattr(self, key), 1e-3, 1e9)
-        check_number("model.splice", self.splice or 0, 0, 50, whole=True)
-        check_number("model.boost", self.boost, 0, 10)
-        check_switch("model.mllt", self.mllt)
-        check_switch("model.adapt", self.adapt)
-
-    def reach(self, statics: int) -> int:
-        """The steps that the LDA's window takes on each side."""
-        return _SPLICES[statics < _NARROW] if self.splice is None else self.splice
-
-    def check_width(self, statics: int, width: int) -> None:
-        if self.lda and (window := statics * (2 * self.reach(statics) + 1)) > WIDEST:
-            raise InputError(f"the LDA's window is {window:,} wide, over the limit of {WIDEST:,}; lower model.splice")
-        if not self.lda and (self.mllt or self.adapt) and width > _WIDEST_TRANSFORM:
-            raise InputError(f"MLLT and fMLLR take up to {_WIDEST_TRANSFORM} features, not {width:,}; use model.lda")
-
-    @property
-    def rounds_of_stages(self) -> list[int]:
-        return [min(2, len(self.mixtures))] * (self.rounds - 1) + [len(self.mixtures)]
-
-    @property
-    def total_passes(self) -> int:
-        return sum(self.ends[stages - 1] for stages in self.rounds_of_stages) + self.mmi

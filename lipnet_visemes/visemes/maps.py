@@ -1,5 +1,6 @@
 """Phoneme-to-viseme maps: published ones, and users' files."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from lipnet_visemes.language.lexicon import Lexicon, pronounce
 from lipnet_visemes.language.phones import SILENCES, bare, canonical, other_spellings
 from lipnet_visemes.visemes.map_files import read_visemes
 
-PHONEMES, BEAR = "phonemes", "bear"
+PHONEMES, BEAR, LEARNED = "phonemes", "bear", "learned"
 CHARACTERS, WORDS = "characters", "words"  # outputs of networks
 GARBAGE = "gar"
 _PUBLISHED = Path(__file__).with_name("published.csv")
@@ -121,5 +122,7 @@ def load_map(units: str) -> VisemeMap:
     if not Path(units).expanduser().is_file():
         raise InputError(f"{units!r} is neither a map file nor a published map ({', '.join(published)})")
     viseme_map = read_map(Path(units).expanduser())
-    taken = viseme_map.name.lower() in {PHONEMES, BEAR, "random", *published}
+    taken = viseme_map.name.lower() in {PHONEMES, BEAR, "random", *published} or re.fullmatch(
+        rf"(?i){LEARNED}(-\d+)?", viseme_map.name
+    )
     return VisemeMap(f"{viseme_map.name}-file", viseme_map.visemes) if taken else viseme_map

@@ -1,149 +1,138 @@
-"""The study's two jobs for each speaker. Each trains all its models together, and gives plain arrays."""
+"""The study's two jobs for each speaker. Each trains all its models together, and gives arrays and plain values."""
 
+import copy
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-import torch
-from lightning.pytorch import Callback
 
 from lipnet_visemes import devices
-from lipnet_visemes.experiments.study.panel import Speech
-from lipnet_visemes.hmm.decoding import decode_words
+from lipnet_visemes.data.speech import Speech
+from lipnet_visemes.evaluation.cross_validation import cross_validate
 from lipnet_visemes.hmm.paths import Weights
 from lipnet_visemes.language.language import Language
+from lipnet_visemes.models.base import Estimator
 from lipnet_visemes.ragged import Ragged
+from lipnet_visemes.recogniser.hilda import Statics
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.store.files import Arrays, nest
-from lipnet_visemes.training.base import Plan
-from lipnet_visemes.training.data import Example, Fold, TrainingData
-from lipnet_visemes.training.fit import fit
-from lipnet_visemes.training.held_out import held_out, phoneme_trials, word_trials
-from lipnet_visemes.training.modules import HmmTraining
-from lipnet_visemes.training.recipe import Recipe
+from lipnet_visemes.training.base import Training
+from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
+from lipnet_visemes.training.data import Fold
 from lipnet_visemes.visemes.maps import VisemeMap
+
+Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Method:
     """What all the jobs have in common."""
 
+    estimator: Estimator
+    evaluation: P2VEvaluation
+    clustering: VisemeClustering
     language: Language
-    recipe: Recipe
-    training: Callable[..., Any]
-    phoneme_grid: Sequence[Weights]
-    word_grid: Sequence[Weights]
-    callbacks: Sequence[Callback]
-    trainer: Mapping[str, Any]
     folds: int
     nested: bool
     beam: float | None
-    frame_rate: float
-    seed: int
 
-    def on(self, device: int | list[int]) -> "Method":
-        return replace(self, trainer={**self.trainer, "devices": device, "enable_progress_bar": False})
+    def with_trainer(self, **options: Any) -> "Method":
+        return replace(self, estimator=replace(self.estimator, trainer={**self.estimator.trainer, **options}))
 
-
-class _Work:
-    """Trains some models, and accounts for the time."""
-
-    def __init__(
-        self,
-        method: Method,
-        examples: list[Example],
-        folds: list[Fold],
-        maps: list[VisemeMap],
-        plan: Plan | None = None,
-    ) -> None:
-        torch.manual_seed(method.seed)
-        start, data = (
-            time.perf_counter(),
-            TrainingData(examples, method.language, folds, [], method.beam, frame_rate=method.frame_rate),
-        )
-        self.module: HmmTraining = method.training(data, maps, method.recipe, plan=plan)
-        fit(self.module, method.callbacks, method.trainer)
-        self._start, self._trained = start, time.perf_counter()
-
-    def account(self) -> Arrays:
-        module = self.module
-        frames = int((module.members @ [len(example.features) for example in module.data.examples]).sum())
-        return {
-            "seconds": np.array([self._trained - self._start, time.perf_counter() - self._trained]),
-            "size": np.array([len(module.slots), frames * len(module.curve)]),
-            "device": np.frombuffer(devices.name(module.home).encode(), np.uint8),
-        }
+    def for_job(self, name: str) -> "Method":
+        checkpoints = self.estimator.checkpoints
+        return replace(self, estimator=replace(self.estimator, checkpoints=checkpoints and checkpoints.within(name)))
 
 
-def confuse(method: Method, speech: Speech) -> Arrays:
+def _leaving_out(fold_numbers: np.ndarray, *left_out: int) -> Fold:
+    is_left_out = np.isin(fold_numbers, left_out)
+    return Fold(np.flatnonzero(~is_left_out).tolist(), np.flatnonzero(is_left_out).tolist())
+
+
+def _cost(module: Training, start: float) -> Result:
+    frames = int((module.members @ [len(example.features) for example in module.data.examples]).sum())
+    return {
+        "training": module.trained_at - start + module.earlier_seconds,
+        "decoding": time.perf_counter() - module.trained_at,
+        "models": len(module.slots),
+        "frames_trained": frames * len(module.curve),
+        "device": devices.name(module.home),
+    }
+
+
+def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
     """Phoneme recognisers, and for each fold the confusions and the decoder's weights that its systems are to use.
 
     Nested, one model leaves out each pair of folds, and fold k hears only from those that left it out, about the
     other fold of their pair. Pooled, one model leaves out each fold, and every fold hears from all of them.
     """
-    left_out = list(combinations(range(method.folds), 2 if method.nested else 1))
-    folds = [Fold(speech.without(*own), speech.within(*own)) for own in left_out]
-    work = _Work(method, *speech.seen_from(folds)[:2], [VisemeMap.identity(method.language.phones)])
-    unseen = held_out(work.module, 0)
-    phonemes = phoneme_trials(work.module, unseen, method.phoneme_grid)
-    words = word_trials(work.module, unseen, method.word_grid)
-    tried = [(own, n) for own, fold in zip(left_out, folds, strict=True) for n in fold.held_out]
-    tried_order = np.argsort([n for _, n in tried], kind="stable")
-    found: dict[str, list[Any]] = {"confusions": [], "phoneme_weights": [], "weights": []}
-    heard = []
-    for k in range(method.folds):
-        fair = np.array([not method.nested or (k in own and speech.folds[n] != k) for own, n in tried])
-        among = tried_order[fair[tried_order]]
-        best_phonemes, best_words = phonemes.best(among), words.best(among)
-        found["confusions"].append(Confusion.of(best_phonemes.alignment).table)
-        found["phoneme_weights"].append(best_phonemes.weights)
-        found["weights"].append(best_words.weights)
-        heard.append(best_words.hypotheses)
-    starved = np.array([len(work.module.starved(n)) for n in range(len(folds))])
-    arrays = {name: np.array(own) for name, own in found.items()} | {"starved": starved}
-    return arrays | nest("heard", Ragged.join(heard)._asdict()) | work.account()
+    start, left_out = time.perf_counter(), list(combinations(range(method.folds), 2 if method.nested else 1))
+    folds = [_leaving_out(fold_numbers, *numbers) for numbers in left_out]
+    data, _ = speech.training_data(folds, [], method.language, method.beam)
+    clustering, phonemes = copy.copy(method.clustering), VisemeMap.identity(method.language.phones)
+    clustering.method = None  # the maps wait for every speaker's confusions
+    module, (evaluated,), clustered = cross_validate(data, method.estimator, [phonemes], method.evaluation, clustering)
+    assert clustered
+    trials = [(numbers, n) for numbers, fold in zip(left_out, folds, strict=True) for n in fold.held_out]
+    order = np.argsort([n for _, n in trials], kind="stable")
+    fair = [
+        order[np.array([not method.nested or (k in numbers and fold_numbers[n] != k) for numbers, n in trials])[order]]
+        for k in range(method.folds)
+    ]
+    best_phonemes, best_words = list(map(clustered.trials.best, fair)), list(map(evaluated.trials.best, fair))
+    return {
+        "confusions": np.array([Confusion.of(tuned.alignment).table for tuned in best_phonemes]),
+        "phoneme_weights": [tuned.weights for tuned in best_phonemes],
+        "weights": [tuned.weights for tuned in best_words],
+        "hypotheses": Ragged.join(tuned.hypotheses for tuned in best_words),
+        "dimensions": data.examples[0].features[0].size // (speech.front_end.settings.deltas + 1),
+        "starved": np.mean([len(module.starved(slot)) for slot in range(len(module.slots))]),
+        "cost": _cost(module, start),
+    }
 
 
 def recognise(
     method: Method,
     speech: Speech,
+    fold_numbers: np.ndarray,
     maps: list[list[VisemeMap]],
-    weights: np.ndarray,
-    others: Speech,
+    weights: Sequence[tuple[float, float]],
+    others: Statics,
+    others_folds: np.ndarray,
     kept: list[VisemeMap],
-) -> Arrays:
+) -> Result:
     """Train each fold's `maps` without that fold, and recognise it. The first map's models also recognise the `others`.
 
-    The words of `heard` are by utterance and then by map, and those of `transferred` by utterance. The `kept` maps
-    are trained on all the folds, and their models are returned.
+    `hypotheses` are by utterance and then by map, and `transferred` by utterance. The `kept` maps are trained on all
+    the folds, and their models are returned.
     """
-    folds = [Fold(speech.without(k), speech.within(k)) for k in range(method.folds)]
-    examples, (*folds, whole), their_frames = speech.seen_from([*folds, Fold(speech.without(), [])], others)
-    count, language = len(maps[0]), method.language
-    plan = [(k * count + n, folds[k].train) for k in range(method.folds) for n in range(count)]
-    plan += [(len(plan) + n, whole.train) for n in range(len(kept))]
-    work = _Work(method, examples, [], [*(own for fold in maps for own in fold), *kept], plan)
-    module, heard, transferred = work.module, [], []
-    for k, (train, unseen) in enumerate(folds):
-        graph = language.compiler.grammar(language.ngrams(module.data.sentences(train)))
-        search = graph, [Weights(*weights[k])], method.beam
-        slots, place = np.unique([module.slot(k * count + n, train) for n in range(count)], return_inverse=True)
-        found = decode_words(module.models(slots.tolist()), module.data.features(unseen), *search)
-        heard.append(found.take(np.arange(len(found.lengths)).reshape(-1, len(slots))[:, place].ravel()))
-        theirs = [their_frames[k][n] for n in others.within(k)]
-        transferred.append(decode_words(module.model(k * count, train), theirs, *search))
-    arrays = nest("heard", _in_order(heard, speech.folds, count)._asdict())
-    arrays |= nest("transferred", _in_order(transferred, others.folds, 1)._asdict())
-    for own, (number, train) in zip(kept, plan[-len(kept) :], strict=True):
-        arrays |= nest(
-            own.name, {name: x.cpu().numpy() for name, x in module.model(number, train).state_dict().items()}
-        )
-    return arrays | work.account()
+    start, count = time.perf_counter(), len(maps[0])
+    folds, everything = [_leaving_out(fold_numbers, k) for k in range(method.folds)], _leaving_out(fold_numbers).train
+    data, (_, *front_ends) = speech.training_data(folds, everything, method.language, method.beam)
+    plan = [(k * count + n, fold.train) for k, fold in enumerate(data.folds) for n in range(count)]
+    kept_numbers = range(len(plan), len(plan) + len(kept))
+    plan += [(n, data.final) for n in kept_numbers]
+    estimator = method.with_trainer(limit_val_batches=0).estimator  # these folds are the test sets
+    module = estimator.fit(data, [*(units for of_fold in maps for units in of_fold), *kept], plan=plan)
+    hypotheses, transferred, frames = [], [], []
+    for k, (train, tested) in enumerate(data.folds):
+        numbers, pair = range(k * count, (k + 1) * count), Weights(*weights[k])
+        hypotheses.append(module.recognise(numbers, train, data.features(tested), data.speakers(tested), pair))
+        if k == 0 or front_ends[k] is not front_ends[k - 1]:
+            frames = others.frames(front_ends[k])
+        visiting = np.flatnonzero(others_folds == k).tolist()
+        visitors = [frames[n] for n in visiting], [others.speakers[n] for n in visiting]
+        transferred.append(module.recognise(numbers[:1], train, *visitors, pair))
+    return {
+        "hypotheses": _in_order(hypotheses, fold_numbers, count),
+        "transferred": _in_order(transferred, others_folds, 1),
+        "models": [module.model(n, data.final).stored() for n in kept_numbers],
+        "cost": _cost(module, start),
+    }
 
 
-def _in_order(by_fold: list[Ragged], folds: np.ndarray, each: int) -> Ragged:
-    places = np.argsort(np.argsort(folds, kind="stable"))
+def _in_order(by_fold: list[Ragged], fold_numbers: np.ndarray, each: int) -> Ragged:
+    places = np.argsort(np.argsort(fold_numbers, kind="stable"))
     return Ragged.join(by_fold).take(places, each)

@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
 from lipnet_visemes.store.study import PROTOCOLS, SSD
+
+_DEFAULT = defaults("config", "study")
 
 
 @dataclass
 class Study:
-    folds: int = 10
-    maps: str = "nested"  # or `pooled`, as in the paper, whose maps have seen the folds that they are tested on
-    protocols: Sequence[str] = PROTOCOLS
-    variants: bool = False  # of the clustering rule
-    variant_rate: float = 0.03  # the minimum confusion rate of one of those
-    size_curve: bool = False
-    slurm: Mapping[str, Any] | None = None  # Submitit's parameters, to run the jobs on a cluster
+    folds: int = _DEFAULT.folds
+    maps: str = _DEFAULT.maps
+    protocols: Sequence[str] = _DEFAULT.protocols
+    variants: bool = _DEFAULT.variants
+    variant_rate: float = _DEFAULT.variant_rate
+    size_curve: bool = _DEFAULT.size_curve
+    slurm: Mapping[str, Any] | None = _DEFAULT.slurm
 
     def __post_init__(self) -> None:
         check_choice("study.maps", self.maps, ("nested", "pooled"))

@@ -11,7 +11,7 @@ from lipnet_visemes.scoring.significance import holm, permutation_test
 from lipnet_visemes.store.study import DSD_AND_DATA, SSD
 from lipnet_visemes.visemes.controls import RANDOM
 from lipnet_visemes.visemes.distances import distances
-from lipnet_visemes.visemes.maps import BEAR, PHONEMES
+from lipnet_visemes.visemes.maps import PHONEMES
 
 
 def _with_p_values(header: list[str], rows: list[list[object]], differences: list[np.ndarray]) -> Table:
@@ -79,7 +79,7 @@ def _distances(findings: Findings) -> Table:
 def _stability(findings: Findings) -> Table:
     rows = []
     for n, speaker in enumerate(findings.speakers):
-        fold_maps, chance = findings.maps[BEAR, speaker], findings.maps.get((RANDOM, speaker))
+        fold_maps, chance = findings.maps[findings.studied, speaker], findings.maps.get((RANDOM, speaker))
         sizes = [len(fold_map.visemes) for fold_map in fold_maps]
         within = distances(fold_maps, fold_maps, findings.phones)[np.triu_indices(findings.folds, 1)].mean()
         between = findings.distances[n].sum() / (len(findings.speakers) - 1) if len(findings.speakers) > 1 else np.nan

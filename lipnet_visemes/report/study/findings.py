@@ -9,7 +9,7 @@ from lipnet_visemes.store.run import Run
 from lipnet_visemes.store.study import DSD, DSD_AND_DATA, EVERYONE, FOLD_MAPS, REFERENCE, SSD
 from lipnet_visemes.visemes.controls import MERGED
 from lipnet_visemes.visemes.distances import distances, most_typical
-from lipnet_visemes.visemes.maps import BEAR, VisemeMap
+from lipnet_visemes.visemes.maps import VisemeMap
 
 
 def condition(row: dict[str, str]) -> str:
@@ -37,7 +37,7 @@ class Findings:
 
     def __init__(self, run: Run) -> None:
         self.run, self.about = run, run.about["study"]
-        self.folds = self.about["folds"]
+        self.folds, self.studied = self.about["folds"], self.about["map"]
         self.lexicon = {w: [tuple(p.split())] for w, p in self.about["lexicon"].items()}
         self.counts: dict[tuple[str, str], dict[str, np.ndarray]] = {}
         for row in run.table("results.csv", "protocol", "unit"):
@@ -65,12 +65,12 @@ class Findings:
                 self.maps[key] = [VisemeMap(row["map"], {}) for _ in range(self.folds)]
             self.maps[key][int(row["fold"])].visemes[row["viseme"]] = row["phonemes"].split()
         self.phones = sorted(
-            phone for members in self.maps[BEAR, self.speakers[0]][0].visemes.values() for phone in members
+            phone for members in self.maps[self.studied, self.speakers[0]][0].visemes.values() for phone in members
         )
         self.typical = {
             speaker: most_typical(fold_maps, self.phones)
             for (name, speaker), fold_maps in self.maps.items()
-            if name == BEAR
+            if name == self.studied
         }
 
     def _rates(self, name: str, speaker: str, source: str | None, column: int) -> np.ndarray:
@@ -101,14 +101,15 @@ class Findings:
         fold_maps = [
             m
             for source in sources
-            for m in self.maps.get((name, source)) or (self.maps.get((BEAR, source), []) if name.isupper() else [])
+            for m in self.maps.get((name, source))
+            or (self.maps.get((self.studied, source), []) if name.isupper() else [])
         ]
         return float(np.mean([len(m.visemes) for m in fold_maps])) if fold_maps else len(self.phones)
 
     @cached_property
     def distances(self) -> np.ndarray:
         """Between the speakers' own maps, as the mean over the folds."""
-        by_fold = zip(*(self.maps[BEAR, speaker] for speaker in self.speakers), strict=True)
+        by_fold = zip(*(self.maps[self.studied, speaker] for speaker in self.speakers), strict=True)
         return np.mean([distances(maps, maps, self.phones) for maps in by_fold], 0)
 
     @cached_property

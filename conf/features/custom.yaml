@@ -1,0 +1,2 @@
+# Your own encoder, as features.encoder._target_=mine.Encoder.
+kind: custom

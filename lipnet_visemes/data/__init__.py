@@ -1,0 +1,1 @@
+"""From a corpus to training data: pronunciations, screening, labels and copies."""

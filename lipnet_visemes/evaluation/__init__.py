@@ -1,0 +1,1 @@
+"""From training data and test data to tables of results."""

@@ -1,0 +1,1 @@
+"""Import from HTK, and export to HTK, Kaldi and k2."""

@@ -1,0 +1,1 @@
+"""One file for each model, with its settings and its training."""

@@ -1,0 +1,1 @@
+"""The built-in networks. They are built and called just as a user's is."""

@@ -1,0 +1,109 @@
+"""Users' networks and encoders: how they are checked, named in a run, and found again.
+
+One is given as its class, or as a `functools.partial` of its class. A run keeps the class's name and the arguments.
+"""
+
+import inspect
+import json
+import pkgutil
+import sys
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lipnet_visemes.errors import InputError
+
+Trust = Collection[str | Callable[..., Any]]
+"""The names of modules that a run may import from, or the classes themselves."""
+
+_BUILT_IN = "lipnet_visemes."
+
+
+def name_of(target: Any) -> str:
+    return f"{target.__module__}.{target.__qualname__}"
+
+
+def is_built_in(target: Any) -> bool:
+    return name_of(target).startswith(_BUILT_IN)
+
+
+def source_of(target: Any) -> str:
+    """The text of the module that defines a user's class or function, where there is one."""
+    with suppress(OSError, TypeError, KeyError):
+        return "" if is_built_in(target) else inspect.getsource(sys.modules[target.__module__])
+    return ""
+
+
+def search_working_folder() -> None:
+    """Find users' modules where they run the command, as `python` itself would."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def as_factory(key: str, given: Any, *supplied: str) -> partial[Any]:
+    """Check a setting that names a class. The toolkit will build it with the keywords that are `supplied`."""
+    factory = given if isinstance(given, partial) else partial(given) if callable(given) else None
+    if factory is None or factory.args or not hasattr(factory.func, "__qualname__"):
+        raise InputError(
+            f"{key} must be a class, or functools.partial of one with keywords, so that a run can rebuild it"
+        )
+    try:
+        json.dumps(factory.keywords, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the arguments of {key} are saved in the run, so must be numbers, text or lists") from error
+    try:
+        inspect.signature(factory.func).bind(**dict.fromkeys(supplied), **factory.keywords)
+    except TypeError as error:
+        call = ", ".join(f"{name}=" for name in [*supplied, *factory.keywords])
+        raise InputError(f"{key} is built as {name_of(factory.func)}({call}), which fails: {error}") from error
+    return factory
+
+
+def build_module(key: str, factory: partial[Any], **supplied: Any) -> Any:
+    from torch import nn
+
+    module = factory(**supplied)
+    if not isinstance(module, nn.Module):
+        raise InputError(f"{key} must be a torch.nn.Module, and {name_of(factory.func)} is not one")
+    return module
+
+
+def shape_of(value: Any) -> str:
+    """What a plug-in returned, for a message."""
+    return f"shape {tuple(value.shape)}" if hasattr(value, "shape") else f"a {type(value).__name__}"
+
+
+def stored(factory: partial[Any]) -> dict[str, Any]:
+    return {"class": name_of(factory.func), "arguments": factory.keywords}
+
+
+def find(name: str, trust: Trust) -> Any:
+    """The class or function that a run names. Nothing outside this package is imported unless it is trusted."""
+    for trusted in trust:
+        if not isinstance(trusted, str) and name_of(trusted) == name:
+            return trusted
+    module = name.rpartition(".")[0]
+    if name.startswith(_BUILT_IN):
+        target = pkgutil.resolve_name(name)
+        if name_of(target) != name:  # another package's, reached through an import of ours
+            raise InputError(f"the run names {name}, which is not part of this toolkit")
+        return target
+    if not any(name.startswith(f"{trusted}.") for trusted in trust if isinstance(trusted, str)):
+        raise InputError(
+            f"the run needs {name}, and importing that would run its code. If you trust it, give --trust {module}, "
+            f"or in Python trust=[{module!r}]"
+        )
+    search_working_folder()
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"the run needs {name}, which cannot be imported from here: {error}") from error
+
+
+def restored(about: Mapping[str, Any], trust: Trust) -> partial[Any]:
+    """The opposite of `stored`. Of this package's names, a run can call only the networks."""
+    if about["class"].startswith(_BUILT_IN) and not about["class"].startswith(f"{_BUILT_IN}networks."):
+        raise InputError(f"the run names {about['class']}, which is not a network")
+    return partial(find(about["class"], trust), **about["arguments"])
