@@ -25,7 +25,7 @@ class Linkage:
 
 
 if __name__ == "__main__":
-    corpus = lv.read_corpus("demo", talkers=2, sentences=80)
+    corpus = lv.read_corpus("demo", talkers=2, sentences=60, vocabulary=20)
     run = lv.train(corpus, clusterer=Linkage(), size=[4, 7], out="runs/example-clusterer")
     print(run.maps["learned-7"])
     print(run.word_errors)

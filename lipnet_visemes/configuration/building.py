@@ -29,7 +29,7 @@ def _factory(key: str, node: Mapping[str, Any]) -> partial[Any]:
     if not str(target).startswith(("lipnet_visemes.", "lightning.")):
         plugins.search_working_folder()
     try:
-        return instantiate({"_target_": target, "_args_": node.get("_args_", [])}, _partial_=True, _convert_="all")
+        return partial(instantiate({"_target_": target}, _partial_=True).func, *node.get("_args_", []))
     except InstantiationException as error:
         cause = error.__cause__
         while isinstance(cause, ImportError) and cause.__cause__:

@@ -86,7 +86,7 @@ class Search(NamedTuple):
             raise ValueError(f"the offsets must rise from 0 to the {frames} frames")
         if graph.acceptors not in (1, len(lengths)):
             raise ValueError(f"{len(lengths)} utterances need as many acceptors or one, not {graph.acceptors}")
-        outside = not table.is_cuda and not 0 <= table.numpy().min() <= table.numpy().max() < densities
+        outside = not table.is_cuda and not 0 <= (entries := table.cpu().numpy()).min() <= entries.max() < densities
         if len(table) != models or len(log_transitions) != models or outside:
             raise ValueError(
                 f"the tying and transitions do not fit scores of {models} models and {densities} densities"

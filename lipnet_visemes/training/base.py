@@ -87,9 +87,6 @@ class Training(LightningModule):
     def usual_precision(self, device: torch.device) -> str:
         return "32-true"
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        return batch
-
     def record(self, stage: int | None, log_likelihood: torch.Tensor, frames: torch.Tensor) -> None:
         """End a pass with each model's sums over all the processes."""
         self.curve.append((stage, log_likelihood / frames.clamp(min=1)))

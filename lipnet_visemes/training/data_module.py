@@ -31,6 +31,9 @@ class SpeechDataModule(LightningDataModule):
         held_out: Any = [n for fold in self.data.folds for n in fold.held_out]
         return DataLoader(held_out, max(len(held_out), 1), collate_fn=list, generator=torch.Generator())
 
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        return batch
+
     def state_dict(self) -> dict[str, Any]:
         return {"order": self._order.get_state()}
 

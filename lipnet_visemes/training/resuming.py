@@ -17,7 +17,7 @@ from lipnet_visemes.store.trees import flatten, unflatten
 from lipnet_visemes.training.base import AfterTraining, Training
 
 _KIND = "checkpoints"
-_CHEAP = 0.03  # seconds; a checkpoint that takes no longer is written after every pass
+_CHEAP = 0.05  # seconds; a checkpoint that takes no longer is written after every pass
 _PATIENCE = 30  # a dearer one waits for so many times as much training
 
 
@@ -45,13 +45,20 @@ def _set_random_states(states: dict[str, Any], device: torch.device) -> None:
         torch.cuda.set_rng_state(states["cuda"], device)
 
 
+def _counters(trainer: Trainer) -> list[Any]:
+    """Of epochs and steps. To load the whole loop's state would make Lightning skip the next shuffle."""
+    epoch = trainer.fit_loop.epoch_loop
+    steps = epoch.automatic_optimization.optim_progress, epoch.manual_optimization.optim_step_progress
+    return [trainer.fit_loop.epoch_progress, epoch.batch_progress, *steps]
+
+
 class Resume(AfterTraining):
     """Saves a fit between its passes, and takes it up again. Only the first process touches the disk."""
 
     def __init__(self, checkpoints: Checkpoints, module: Training) -> None:
         self._store = checkpoints.store
         self._key = digest(checkpoints.scope, type(module).__name__, module.groupings, module.members)
-        self._cost, self._finished, self._saved_pass = 0.0, False, 0
+        self._costs, self._finished, self._saved_pass = list[float](), False, 0
         self._began = self._last_saved = time.perf_counter()
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
@@ -69,8 +76,9 @@ class Resume(AfterTraining):
                 callback.load_state_dict(unflatten(state["callbacks"][callback.state_key]))
         if len(state["random"]) == processes.count():
             _set_random_states(state["random"][processes.rank()], module.device)
-        trainer.fit_loop.load_state_dict(state["loop"])
-        trainer.fit_loop.restarting = False  # the next pass starts as any other does
+        for counter, saved in zip(_counters(trainer), state["counters"], strict=True):
+            counter.load_state_dict(saved)
+        trainer.fit_loop.epoch_loop.on_load_checkpoint(state["logged_steps"])
         self._finished, self._saved_pass = state["finished"], trainer.current_epoch
         if self._finished:
             trainer.fit_loop.max_epochs = trainer.current_epoch
@@ -83,7 +91,8 @@ class Resume(AfterTraining):
         return [*trainer.optimizers, *schedulers, trainer.precision_plugin]
 
     def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
-        is_due = time.perf_counter() - self._last_saved >= _PATIENCE * (self._cost - _CHEAP)
+        cost = min(self._costs[-2:]) if len(self._costs) > 1 else 0  # one slow write may be chance
+        is_due = time.perf_counter() - self._last_saved >= _PATIENCE * (cost - _CHEAP)
         if trainer.current_epoch > self._saved_pass and processes.gather(is_due)[0]:
             self._save(trainer, module, finished=False)
 
@@ -105,9 +114,10 @@ class Resume(AfterTraining):
             "optimisation": [] if finished else [stateful.state_dict() for stateful in self._optimisation(trainer)],
             "callbacks": callbacks,
             "random": processes.gather(_random_states(module.device)),
-            "loop": trainer.fit_loop.state_dict(),
+            "counters": [counter.state_dict() for counter in _counters(trainer)],
+            "logged_steps": trainer.fit_loop.epoch_loop.on_save_checkpoint(),
         }
         if processes.rank() == 0:
             self._store.put(_KIND, self._key, flatten(state))
         self._last_saved = time.perf_counter()
-        self._cost = self._last_saved - start
+        self._costs.append(self._last_saved - start)

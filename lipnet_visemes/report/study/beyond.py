@@ -1,6 +1,7 @@
 """The tables that the paper does not have."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _stability(findings: Findings) -> Table:
 
 def _transfer(findings: Findings) -> Table:
     """For each pair, the better direction first, and each test speaker's SSD, since some are simply easier to read."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for pair in combinations(findings.speakers, 2):
         scores = {p: findings.correctness(DSD_AND_DATA, q, p) for p, q in (pair, pair[::-1])}
         p, q = sorted(pair, key=lambda speaker: -scores[speaker].mean())
