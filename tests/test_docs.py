@@ -17,6 +17,18 @@ def test_the_hmm_example_runs(capsys):
     assert capsys.readouterr().out.count("[Segment(") == 8
 
 
+def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    exec(
+        "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)),
+        names := {},
+    )
+    assert list(names["run"].word_errors["map"]) == ["phonemes", "bear", "lee"]
+    assert capsys.readouterr().out.splitlines()[-1] in list(names["run"].hypotheses["text"])
+    assert len(names["in_memory"].utterances) == 20
+
+
 @pytest.mark.parametrize("module", ["api", "corpora.corpus", "models.monophone", "models.triphone"])
 def test_the_examples_in_docstrings(module):
     failed, attempted = doctest.testmod(import_module(f"lipnet_visemes.{module}"))
