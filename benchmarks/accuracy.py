@@ -40,8 +40,8 @@ def main():
             [HERE / f"out/runs/{model}-{name}-{n}-{seed}" for n in range(len(every[name]))]
             for seed in range(int(seeds or 1))
         ]
-        for seed, own in enumerate(runs):
-            for run, overrides in zip(own, every[name], strict=True):
+        for seed, seed_runs in enumerate(runs):
+            for run, overrides in zip(seed_runs, every[name], strict=True):
                 if not run.exists():
                     command(
                         "train",
@@ -52,7 +52,7 @@ def main():
                         f"out={run}",
                         repeats=1,
                     )
-        errors = np.array([list(map(word_error, own)) for own in runs])
+        errors = np.array([list(map(word_error, seed_runs)) for seed_runs in runs])
         ends = ", the first run's 95% interval {:.1%} to {:.1%}".format(*interval(runs[0][0]))
         parts = f"seeds {errors.mean(1).round(1)}, runs {errors.mean(0).round(1)}"
         print(f"{model} on {name}: {errors.mean():.2f}; {parts}{ends}", flush=True)

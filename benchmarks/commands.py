@@ -22,10 +22,10 @@ from lipnet_visemes.formats.media import read_frames, write_video
 
 API = """import glob, sys, time
 from lipnet_visemes.recogniser.recogniser import Recogniser
-own, files = Recogniser.load("small"), sorted(glob.glob("clips/*"))
+recogniser, files = Recogniser.load("small"), sorted(glob.glob("clips/*"))
 for some in files[:1], files[:1], files:
     start = time.perf_counter()
-    own.transcribe(some)
+    recogniser.transcribe(some)
     print(f"The API transcribes {len(some)} in {time.perf_counter() - start:.3f} s")
 """
 TEN_MINUTES = 15_000  # frames

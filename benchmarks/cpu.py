@@ -84,9 +84,9 @@ def main():
     print(
         f"Kaldi's recipe's word error is {recipe['word_error']:.1f}%.\n{'job':<16}{'ours':>9}{'kaldi':>9}{'ratio':>8}"
     )
-    for job, own in times.items():
-        beside = f"{own['kaldi']:9.3f}{own['kaldi'] / own['ours']:7.1f}x" if "kaldi" in own else ""
-        print(f"{job:<16}{own['ours']:9.3f}{beside}")
+    for job, timing in times.items():
+        beside = f"{timing['kaldi']:9.3f}{timing['kaldi'] / timing['ours']:7.1f}x" if "kaldi" in timing else ""
+        print(f"{job:<16}{timing['ours']:9.3f}{beside}")
     save("cpu", times)
 
 

@@ -45,8 +45,8 @@ def beside_ctc(hmm, batch):
             forward_backward(scores, transitions, hmm.density, batch.graph, batch.offsets).sum(), scores
         )
 
-    def ctc(own, frames):
-        torch.autograd.grad(torch.nn.functional.ctc_loss(log_probs, own, frames, sizes, reduction="sum"), log_probs)
+    def ctc(labels, frames):
+        torch.autograd.grad(torch.nn.functional.ctc_loss(log_probs, labels, frames, sizes, reduction="sum"), log_probs)
 
     on_gpu, for_cudnn = targets.cuda(), (targets.int(), [max(lengths)] * len(lengths))  # these two select cuDNN's
     return {
@@ -60,14 +60,14 @@ def beside_ctc(hmm, batch):
 def pomegranate(hmm, train_frames, test_frames):
     """The same Gaussians in one ergodic HMM, which has no transcripts or words to follow."""
     states, gaussians = [], torch.stack([hmm.means[0], hmm.log_variances[0].exp()], 2).cpu()
-    for own, weights in zip(gaussians, hmm.weight_logits[0].softmax(1).cpu(), strict=True):
-        normals = [Normal(mean, variance, "diag", check_data=False) for mean, variance in own]
+    for mixture, weights in zip(gaussians, hmm.weight_logits[0].softmax(1).cpu(), strict=True):
+        normals = [Normal(mean, variance, "diag", check_data=False) for mean, variance in mixture]
         states.append(GeneralMixtureModel(normals, weights, check_data=False))
     uniform = torch.full((len(states),), 1 / len(states))
     model = DenseHMM(states, uniform.repeat(len(states), 1), uniform, uniform, check_data=False).cuda()
     train_x, test_x = (
-        torch.nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, own)), True).cuda()
-        for own in (train_frames, test_frames)
+        torch.nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, frames)), True).cuda()
+        for frames in (train_frames, test_frames)
     )
     return median_seconds(lambda: model.summarize(train_x), 3), median_seconds(lambda: model.viterbi(test_x), 3)
 
@@ -91,16 +91,16 @@ def engine(shared, scratch):
         },
         "forward_backward": beside_ctc(hmm, batch),
     }
-    found, exact = (float(accumulate(own, batch).log_likelihood[0]) for own in (hmm, hmm.select([0]).cpu()))
-    words = ([best.words for (best,) in own.recognise(test_frames, 100)] for own in (system, on_cpu))
+    found, exact = (float(accumulate(model, batch).log_likelihood[0]) for model in (hmm, hmm.select([0]).cpu()))
+    words = ([best.words for (best,) in recogniser.recognise(test_frames, 100)] for recogniser in (system, on_cpu))
     same = sum(a == b for a, b in zip(*words, strict=True))
     print(f"The pass's log-likelihood is within {abs(found / exact - 1):.1e} (relative) of the CPU's.")
     print(f"Trained and decoded on each, {same} of {len(test_frames)} utterances get the same words and times.")
     flops, bandwidth = ceilings()
     print(f"Ceilings: {flops / 1e12:.1f} TFLOP/s in float32, and {bandwidth / 1e12:.2f} TB/s.")
     a_frame = 4 * int(hmm.in_use.sum()) * hmm.means.shape[3]
-    for job, own in ("pass", batch), ("decode", test):
-        times[job]["floor"] = max(len(own.frames) * a_frame / flops, own.frames.nbytes / bandwidth)
+    for job, job_batch in ("pass", batch), ("decode", test):
+        times[job]["floor"] = max(len(job_batch.frames) * a_frame / flops, job_batch.frames.nbytes / bandwidth)
     times["forward_backward"]["floor"] = 2 * 4 * len(batch.frames) * hmm.means.shape[1] / bandwidth
     peer = pomegranate(hmm, data.features(data.final), test_frames)
     times["pass"]["pomegranate"], times["decode"]["pomegranate"] = peer
@@ -126,9 +126,9 @@ def main():
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {threads.count()} CPU threads.")
     with tempfile.TemporaryDirectory() as scratch:
         times = engine(shared, Path(scratch)) | {"recipe": whole_command(shared, Path(scratch))}
-    for job, own in times.items():
-        for program, seconds in own.items():
-            print(f"{job:<18}{program:<30}{1000 * seconds:11.3f} ms{seconds / own['ours']:9.2f}x")
+    for job, by_program in times.items():
+        for program, seconds in by_program.items():
+            print(f"{job:<18}{program:<30}{1000 * seconds:11.3f} ms{seconds / by_program['ours']:9.2f}x")
     save("gpu", times)
     if (shared / "data/grid-geometry").is_dir():
         study.main()

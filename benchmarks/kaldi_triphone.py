@@ -29,8 +29,10 @@ STEPS = {
 
 def side_by_side(step):
     """One copy of a step for each job, on that job's files."""
-    own = (re.sub(r"(ark:(train|text|graphs|ali2?)| ali2?| acc)\b(?!-)", rf"\g<1>{job}", step) for job in JOBS)
-    return "jobs=(); " + "".join(f"({one}) & jobs+=($!); " for one in own) + 'for j in "${jobs[@]}"; do wait $j; done'
+    copies = (re.sub(r"(ark:(train|text|graphs|ali2?)| ali2?| acc)\b(?!-)", rf"\g<1>{job}", step) for job in JOBS)
+    return (
+        "jobs=(); " + "".join(f"({one}) & jobs+=($!); " for one in copies) + 'for j in "${jobs[@]}"; do wait $j; done'
+    )
 
 
 def parallel(command):

@@ -32,7 +32,11 @@ class Kaldi:
         tool = runpy.run_path(str(shared / "tools/kaldi_baseline.py"))
         self.run, self.write, self.words = tool["run"], tool["write"], ["<eps>", *lexicon, "#0", "<s>", "</s>"]
         self.number = {word: n for n, word in enumerate(self.words)}
-        self.phones = ["<eps>", "sil", *sorted({phone for (own,) in lexicon.values() for phone in own})]
+        self.phones = [
+            "<eps>",
+            "sil",
+            *sorted({phone for (pronunciation,) in lexicon.values() for phone in pronunciation}),
+        ]
         self.jobs = range(len(os.sched_getaffinity(0)))
         self.write("topo", [tool["TOPOLOGY"].format(phones=" ".join(map(str, range(2, len(self.phones)))))])
         self.write("text", (" ".join(map(str, [e.id, *map(self.number.get, e.words)])) for e in examples))

@@ -17,9 +17,10 @@ _SILENT = 12  # frames at the end of a clip
 
 def held_out_tracks(run, root, cache):
     paths = [root / f"s1/{name[3:]}.mp4" for name in (root / "test.list").read_text().split()]
-    own = Recogniser.load(run, cache=cache)
+    recogniser = Recogniser.load(run, cache=cache)
     return [
-        r.track for r in own.opener([lambda path=path: Video(path) for path in paths], speakers=["s1"] * len(paths))
+        r.track
+        for r in recogniser.opener([lambda path=path: Video(path) for path in paths], speakers=["s1"] * len(paths))
     ]
 
 
@@ -45,9 +46,11 @@ def main():
                 "frames_a_second": frames / seconds,
                 "distance": float(distances.mean()),
                 "jitter": float(
-                    np.mean([np.linalg.norm(np.diff(own.lips[-_SILENT:], 2, axis=0), axis=2).mean() for own in tracks])
+                    np.mean(
+                        [np.linalg.norm(np.diff(track.lips[-_SILENT:], 2, axis=0), axis=2).mean() for track in tracks]
+                    )
                 ),
-                "meshed": float(np.concatenate([own.meshed for own in tracks]).mean()),
+                "meshed": float(np.concatenate([track.meshed for track in tracks]).mean()),
                 "word_error": word_error(run),
             }
             print(name, *(f"{key} {value:.4g}" for key, value in figures[name].items()), sep="; ", flush=True)

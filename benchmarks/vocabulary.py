@@ -56,12 +56,12 @@ def prepare(scratch):
     """The examples for training, for validation and for the test, and our system."""
     corpus, language, _ = language_of(1000, TEXT_ONLY)
     spoken, cache = corpus.utterances[: TALKERS * SENTENCES], Cache(scratch)
-    sides = [[u for n, u in enumerate(spoken) if n % 5 in own] for own in ((0, 1, 2), (3,), (4,))]
-    inputs = [(Opener(cache)([u.load for u in own]), [u.speaker for u in own], cache) for own in sides]
+    sides = [[u for n, u in enumerate(spoken) if n % 5 in remainders] for remainders in ((0, 1, 2), (3,), (4,))]
+    inputs = [(Opener(cache)([u.load for u in side]), [u.speaker for u in side], cache) for side in sides]
     front_end, frames = FrontEnd.fit(FeatureSettings(), *inputs[0])
     train, validation, test = (
-        [Example(u.id, u.speaker, u.words, x) for u, x in zip(own, features, strict=True)]
-        for own, features in zip(sides, [frames, front_end(*inputs[1]), front_end(*inputs[2])], strict=True)
+        [Example(u.id, u.speaker, u.words, x) for u, x in zip(side, features, strict=True)]
+        for side, features in zip(sides, [frames, front_end(*inputs[1]), front_end(*inputs[2])], strict=True)
     )
     positions = list(range(len(train) + len(validation)))
     fold, evaluation = Fold(positions[: len(train)], positions[len(train) :]), P2VEvaluation(SCALES, [-1, 0, 1])
@@ -117,7 +117,7 @@ def decoding(shared, scratch):
     kaldi.keep("test", test)
     (scale, theirs), ours = tune_kaldi(kaldi, validation), error(validation, recognise(exact, held_out))
     allowed, systems = max(ours, theirs) + SLACK, (replace(exact, beam=beam) for beam in BEAMS)
-    system = next(own for own in systems if error(validation, recognise(own, held_out)) <= allowed)
+    system = next(pruned for pruned in systems if error(validation, recognise(pruned, held_out)) <= allowed)
     print(f"{sum(map(len, features)):,} frames, {features[0].shape[1]} wide; {gaussians} Gaussians.")
     print(
         f"Unpruned validation error: ours {ours:.1f}%, Kaldi's {theirs:.1f}%. Our {system.weights}, beam {system.beam}."
@@ -139,7 +139,7 @@ def graph_building(vocabulary):
     gc.freeze()  # or the collector would spend the time on the corpus
     seconds = median_seconds(lambda: Compiler(language.topology, language.lexicon).grammar(bigram), 3, 0)
     graph, pairs = language.compiler.grammar(bigram), sum(map(len, bigram.followers.values()))
-    phones = sum(len(own) for (own,) in language.lexicon.values())
+    phones = sum(len(pronunciation) for (pronunciation,) in language.lexicon.values())
     size = f"{graph.nodes[0]:,} nodes, {len(graph.source):,} arcs, {sum(x.nbytes for x in graph) / 1e6:.1f} MB"
     print(f"{vocabulary:,} words, {phones:,} phones, {pairs:,} bigrams: {size}, built in {seconds:.2f} s")
     return {"ours": seconds}

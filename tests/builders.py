@@ -100,7 +100,9 @@ def phone_string_scores(hmm, phones, emissions):
 
 def sentence_scores(hmm, words, emissions):
     strings = itertools.product(*(LEXICON[word] for word in words))
-    spelled = (["sil", *(phone for own in string for phone in (*own, "sp")), "sil"] for string in strings)
+    spelled = (
+        ["sil", *(phone for pronunciation in string for phone in (*pronunciation, "sp")), "sil"] for string in strings
+    )
     return [score for phones in spelled for score in phone_string_scores(hmm, phones, emissions)]
 
 

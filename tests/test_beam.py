@@ -32,9 +32,9 @@ def test_scores_and_retries(seed):
     grid, density = [Weights(0.5, 1), Weights(3, -1)], np.tile(np.arange(4), (2, 1))
     found = viterbi(torch.tensor(scores), torch.tensor(log_transitions), density, graph, offsets, grid, beam=1)
     for m, w, u in np.ndindex(2, 2, 6):
-        path, own = found[m][w][u], scores[m, offsets[u] : offsets[u + 1]]
+        path, rows = found[m][w][u], scores[m, offsets[u] : offsets[u + 1]]
         widths = [*(2**n * max(grid[w].scale, 1) for n in range(8)), np.inf]
-        expected = [pruned_score(graph, own, log_transitions[m], grid[w], width) for width in widths]
+        expected = [pruned_score(graph, rows, log_transitions[m], grid[w], width) for width in widths]
         assert path.retries == next((n for n, score in enumerate(expected) if score > -np.inf), 8)
         assert path.score == pytest.approx(expected[path.retries], abs=1e-3)
         if len(path.arcs):
@@ -45,7 +45,7 @@ def test_a_wide_beam_gives_the_exact_paths_with_the_same_ties():
     hmm, compiler = random_hmm(3, units=[labial])
     graph = compiler.grammar(estimate_ngrams([["bee", "ah"], ["pea", "ah"], ["far"]], LEXICON))
     features = [2 * np.random.default_rng(n).normal(size=(20 + n, 3)) for n in range(60)]
-    exact, wide = ([own[0][0] for own in decode(hmm, features, graph, beam=beam)] for beam in (None, 150))
+    exact, wide = ([paths[0][0] for paths in decode(hmm, features, graph, beam=beam)] for beam in (None, 150))
     assert [(path.arcs.tolist(), path.score) for path in wide] == [(path.arcs.tolist(), path.score) for path in exact]
     assert "bee" in {word for path in wide for word in path.words(compiler.words)}
 

@@ -45,18 +45,18 @@ def test_padding_changes_nothing_in_a_tcn(shape, stride):
 
 
 @pytest.mark.parametrize(
-    "own", [("model=tcn", "units=words"), ("model=hybrid",), ("model=hybrid", "model.fusion=0", "training.mmi=1")]
+    "overrides", [("model=tcn", "units=words"), ("model=hybrid",), ("model=hybrid", "model.fusion=0", "training.mmi=1")]
 )
-def test_networks_learn_the_toy_and_come_back_from_their_files(toy, train, own):
+def test_networks_learn_the_toy_and_come_back_from_their_files(toy, train, overrides):
     run = train(
         *toy.overrides()[:2],
         "experiment=recognise",
         "model.width=0.25",
         "training.epochs=25",
         "training.batch_size=4",
-        *own,
+        *overrides,
     )
-    assert word_error(run, "words" if "units=words" in own else "phonemes") < 30  # bee and pea look alike
+    assert word_error(run, "words" if "units=words" in overrides else "phonemes") < 30  # bee and pea look alike
     rows = [row for row in table(run / "hypotheses.csv") if row["speaker"] == "cy"]
     found = Recogniser.load(run, speaker="cy").transcribe([toy.folder / f"{row['id']}.npy" for row in rows])
     assert [" ".join(word.text for word in words) for words in found] == [row["text"] for row in rows]
@@ -90,7 +90,7 @@ def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, 
 def test_overrides_reach_the_models_that_have_them_and_a_failed_part_loses_no_other(toy, tmp_path, monkeypatch):
     for name in toy.rows:
         toy.rows[name] = toy.rows[name].rpartition(",")[0] + (",test\n" if "cy" in name else ",train\n")
-    own = (
+    overrides = (
         "training.epochs=1",
         "model.width=0.1",
         "corpus.speakers=[ann,cy]",
@@ -104,7 +104,7 @@ def test_overrides_reach_the_models_that_have_them_and_a_failed_part_loses_no_ot
         "experiment=compare",
         "compare.models=[monophone,tcn]",
         "compare.maps=false",
-        *own,
+        *overrides,
     ]
     with pytest.raises(SystemExit, match="lacks what these jobs were to give: monophone-unseen-1, tcn-unseen-1"):
         main([*command, f"out={tmp_path / 'run'}"])

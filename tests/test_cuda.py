@@ -90,7 +90,7 @@ def test_a_run_uses_the_gpu_by_default_and_opens_anywhere(train, training):
     settings = *SMALL, f"training={training}", "features=dct"
     run, on_cpu = train(*settings), train(*settings, "trainer.accelerator=cpu")
     assert Run(run).about["device"] == torch.cuda.get_device_name()
-    curves = ([float(row["log_likelihood"]) for row in table(own / "training.csv")[:14]] for own in (run, on_cpu))
+    curves = ([float(row["log_likelihood"]) for row in table(folder / "training.csv")[:14]] for folder in (run, on_cpu))
     np.testing.assert_allclose(*curves, rtol=1e-3)
     assert word_error(run) == pytest.approx(word_error(on_cpu), abs=3)
     clips = sorted((run / "examples").iterdir())

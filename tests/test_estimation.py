@@ -136,7 +136,11 @@ def test_a_starved_phone_keeps_its_values_and_variances_are_floored():
         starved = update(hmm, accumulate(hmm, batch))
     assert np.array(hmm.topology.phones)[starved[0]].tolist() == ["aa", "f", "p"]
     moved = (hmm.means != before)[0, hmm.density[0], 0].any(1).tolist()
-    assert {phone for (phone, _), own in zip(hmm.topology.states, moved, strict=True) if not own} == {"aa", "f", "p"}
+    assert {phone for (phone, _), shifted in zip(hmm.topology.states, moved, strict=True) if not shifted} == {
+        "aa",
+        "f",
+        "p",
+    }
     torch.testing.assert_close(hmm.log_variances[0, :, 0].exp().amin(0)[:2], hmm.variance_floor[0, :2])
     assert all(parameter.isfinite().all() for parameter in hmm.parameters())
 
@@ -144,7 +148,9 @@ def test_a_starved_phone_keeps_its_values_and_variances_are_floored():
 def test_an_utterance_that_no_path_fits_adds_nothing():
     hmm, compiler = random_hmm(0)
     graph, features = compiler.transcript(["bee"]), [np.ones((30, 3)), np.ones((9, 3))]
-    torch.testing.assert_close(*(vars(accumulate(hmm, Batch.of(own, graph))) for own in (features, features[:1])))
+    torch.testing.assert_close(
+        *(vars(accumulate(hmm, Batch.of(utterances, graph))) for utterances in (features, features[:1]))
+    )
 
 
 def test_pauses_can_be_switched_off_and_on():

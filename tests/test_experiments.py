@@ -85,7 +85,7 @@ def test_bad_items_are_named_and_never_reach_a_result(toy, train):
     for side, action in ("train", "skipped"), ("test", "counted as deletions"):
         for name, (*_, cause) in cases.items():
             assert problems[f"ann_{side}{name}"]["action"] == action and cause in problems[f"ann_{side}{name}"]["cause"]
-    before, after = (table(own / "results.csv")[0] for own in (clean, run))
+    before, after = (table(folder / "results.csv")[0] for folder in (clean, run))
     assert [int(after[key]) - int(before[key]) for key in "NHDSI"] == [5, 0, 5, 0, 0]
     assert table(run / "validation.csv") == table(clean / "validation.csv")
 
@@ -120,9 +120,12 @@ def test_a_run_is_never_overwritten_by_a_different_one(toy, train, tmp_path):
 
 
 def test_published_and_own_maps_train_together(toy, train, write):
-    own = write("mine.csv", "viseme,phonemes\n<b>$\\x$,b p\n=vowel,iy aa uw\n")
+    map_file = write("mine.csv", "viseme,phonemes\n<b>$\\x$,b p\n=vowel,iy aa uw\n")
     run = train(
-        *toy.overrides(), "experiment=recognise", f"units=[fisher,{own}]", f"callbacks.evaluation.score_map={own}"
+        *toy.overrides(),
+        "experiment=recognise",
+        f"units=[fisher,{map_file}]",
+        f"callbacks.evaluation.score_map={map_file}",
     )
     assert {row["map"] for row in table(run / "results.csv")} == {"fisher", "mine"}
     assert (run / "maps/mine.csv").read_text().splitlines()[2:] == ["'=vowel,aa iy uw", "gar,f m r t"]
@@ -243,10 +246,10 @@ def test_speakers_own_aams_feed_one_model(train):
         "corpus.vocabulary=15",
         "features.aams=speaker",
     )
-    own = Recogniser.load(run, speaker="synthetic1")
-    first, second = (encoder.aam.appearance.mean for encoder in own.front_end.encoders.values())
+    recogniser = Recogniser.load(run, speaker="synthetic1")
+    first, second = (encoder.aam.appearance.mean for encoder in recogniser.front_end.encoders.values())
     assert word_error(run) < 25 and not np.array_equal(first[:100], second[:100])
-    (words,) = own.transcribe([run / "examples/synthetic1_005.npz"])
+    (words,) = recogniser.transcribe([run / "examples/synthetic1_005.npz"])
     assert " ".join(word.text for word in words) == table(run / "hypotheses.csv")[0]["text"]
 
 

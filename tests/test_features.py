@@ -73,9 +73,12 @@ def test_zscores_and_a_saved_front_end(tmp_path, mode, means, deviations):
     recordings = Opener(cache)([lambda x=x: Features(x, 100.0) for x in values])
     front_end, frames = FrontEnd.fit(FeatureSettings(zscore=mode, deltas=0), recordings, speakers, cache)
     for n in range(4):
-        mean = np.concatenate([values[m] for m in next(own for own in means if n in own)]).mean(0)
+        mean = np.concatenate([values[m] for m in next(group for group in means if n in group)]).mean(0)
         peers = [
-            values[m] - (values[m].mean(0) if mode == "centred" else 0) for own in deviations if n in own for m in own
+            values[m] - (values[m].mean(0) if mode == "centred" else 0)
+            for group in deviations
+            if n in group
+            for m in group
         ]
         np.testing.assert_allclose(frames[n], (values[n] - mean) / np.concatenate(peers).std(0), atol=1e-5)
     front_end.save(tmp_path / "saved")

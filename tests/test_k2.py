@@ -104,7 +104,7 @@ def test_grid_end_to_end(shared, train, tmp_path):
     command(Path(__file__).parent.parent / "train.py", *settings, "decoder=k2", f"out={run}", f"cache={tmp_path}")
     built_in = train(*settings, "decoder=viterbi")
     assert (Run(run).about["decoder"], Run(built_in).about["decoder"]) == ("k2", "viterbi")
-    found, expected = (table(own / "hypotheses.csv") for own in (run, built_in))
+    found, expected = (table(folder / "hypotheses.csv") for folder in (run, built_in))
     assert len(found) == 400 and [row["text"] for row in found] == [row["text"] for row in expected]
     assert sum(a["times"] != b["times"] for a, b in zip(found, expected, strict=True)) <= 2  # ties within rounding
 
@@ -132,10 +132,13 @@ def test_triphones_give_the_same_words_and_confidences_with_both_decoders(toy, t
 
     main(["export", str(ours), "--out", str(tmp_path / "out"), "--no-features"])
     fsa = k2.arc_sort(k2.create_fsa_vec([k2.Fsa.from_str((tmp_path / "out/k2/graph.txt").read_text(), acceptor=False)]))
-    names, own = k2.SymbolTable.from_file(str(tmp_path / "out/k2/words.txt")), Recogniser.load(ours, speaker="ann")
+    names, recogniser = (
+        k2.SymbolTable.from_file(str(tmp_path / "out/k2/words.txt")),
+        Recogniser.load(ours, speaker="ann"),
+    )
     for row in table(ours / "hypotheses.csv")[:5]:
-        (x,) = own.frames([toy.folder / f"{row['id']}.npy"])
-        dense = to_dense(own.system.model.emissions(torch.tensor(x))[0].detach(), [0, len(x)], [0])
+        (x,) = recogniser.frames([toy.folder / f"{row['id']}.npy"])
+        dense = to_dense(recogniser.system.model.emissions(torch.tensor(x))[0].detach(), [0, len(x)], [0])
         path = k2.shortest_path(k2.intersect_dense(fsa, dense, 1e4), True)
         assert [names[n] for n in path.aux_labels.tolist() if n > 0] == row["text"].split()
 

@@ -103,7 +103,7 @@ def test_sammon_finds_a_plane_that_is_there_and_beats_pca_where_there_is_none():
     np.testing.assert_allclose(pdist(sammon(flat)[0]), pdist(flat), atol=1e-4)
     (points, stress), d = sammon(solid), pdist(solid)
     left, values, _ = np.linalg.svd(solid - solid.mean(0), full_matrices=False)
-    ours, pca = (((d - pdist(own)) ** 2 / d).sum() / d.sum() for own in (points, left[:, :2] * values[:2]))
+    ours, pca = (((d - pdist(layout)) ** 2 / d).sum() / d.sum() for layout in (points, left[:, :2] * values[:2]))
     assert stress == pytest.approx(ours) and ours < 0.7 * pca
 
 
@@ -130,7 +130,7 @@ def test_a_folds_hilda_knows_nothing_of_its_held_out_utterances():
         FrontEnd(Encoder(FeatureSettings("stored", lda=2, zscore="global")), "", 50, {}),
     )
     labels = [rng.integers(0, 3, 40) for _ in range(6)]
-    clips = [Features((np.eye(4)[own] + rng.normal(0, 0.5, (40, 4))).astype(np.float32), 50) for own in labels]
+    clips = [Features((np.eye(4)[classes] + rng.normal(0, 0.5, (40, 4))).astype(np.float32), 50) for classes in labels]
 
     def trained_on(statics):
         speech = Speech(
@@ -224,7 +224,8 @@ def test_align_finds_the_planted_boundaries_and_confidence_the_homophenes(toy, t
     assert main(["transcribe", str(toy_run), *(str(toy.folder / f"bob_{n}.npy") for n in range(15, 21)), "--json"]) == 1
     *found, missing = json.loads(capsys.readouterr().out)
     alike, others = (
-        [w for own in found for w in own["words"] if (w["word"] in ("bee", "pea")) == side] for side in (True, False)
+        [w for transcript in found for w in transcript["words"] if (w["word"] in ("bee", "pea")) == side]
+        for side in (True, False)
     )
     assert "no such file" in missing["error"] and np.mean([w["confidence"] for w in alike]) < 0.85 < min(
         w["confidence"] for w in others
@@ -301,10 +302,10 @@ def test_the_recogniser_joins_the_made_up_readers_on_their_clips(toy_run, write,
 
 
 def test_a_long_recording_aligns_in_windows_as_it_would_whole(toy, toy_run, monkeypatch):
-    own = Recogniser.load(toy_run)
-    frames = np.concatenate(own.frames([toy.folder / f"{name}.npy" for name in toy.rows]))
+    recogniser = Recogniser.load(toy_run)
+    frames = np.concatenate(recogniser.frames([toy.folder / f"{name}.npy" for name in toy.rows]))
     words = [word for row in toy.rows.values() for word in row.split(",")[2].split()]
-    align = aligner.Aligner(own.system, 50, own.system.map, {})
+    align = aligner.Aligner(recogniser.system, 50, recogniser.system.map, {})
     monkeypatch.setattr(aligner, "_WINDOW", len(frames))
     whole = align(frames, words)
     for size in 60, 300:

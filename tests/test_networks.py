@@ -35,7 +35,7 @@ def test_the_loss_and_its_gradient_are_those_of_torchs_ctc(units):
     spelled = [
         ["sil", *(t for word in words for t in (*ctc.spellings[word][0], "sp")), "sil"] for words in sentences[:2]
     ]
-    targets = torch.tensor([ctc.tokens.index(token) + 1 for own in spelled for token in own])
+    targets = torch.tensor([ctc.tokens.index(token) + 1 for spelling in spelled for token in spelling])
     theirs = torch.nn.functional.ctc_loss(
         scores[:2].transpose(0, 1), targets, [25] * 2, list(map(len, spelled)), reduction="none"
     )
@@ -71,7 +71,7 @@ def test_lipnet_has_the_papers_size_and_ignores_padding():
 def test_augmentation():
     rng, clips = np.random.default_rng(0), torch.rand(40, 2, 6, 8, 3)
     moved = Augmentation(warp=0).pictures(clips, rng)
-    same, mirrored = ((moved - own).abs().amax((1, 2, 3, 4)) < 1e-4 for own in (clips, clips.flip(3)))
+    same, mirrored = ((moved - view).abs().amax((1, 2, 3, 4)) < 1e-4 for view in (clips, clips.flip(3)))
     assert (same ^ mirrored).all() and 10 < mirrored.sum() < 30
     counts = np.bincount(np.bincount(Augmentation(mask=0).frames(20_000, rng).astype(int)))
     assert counts / 20_000 == pytest.approx([0.05, 0.9, 0.05], abs=0.01)
@@ -88,7 +88,7 @@ def test_a_small_lipnet_learns_and_its_run_transcribes(train):
     run = train(*TINY, *plain, *schedule, "corpus.sentences=15", "experiment=recognise")
     assert word_error(run, "characters") < 35
     words = Recogniser.load(run).transcribe(sorted((run / "examples").iterdir()))
-    assert [" ".join(word.text for word in own) for own in words] == [
+    assert [" ".join(word.text for word in sentence) for sentence in words] == [
         r["text"] for r in table(run / "hypotheses.csv")[:3]
     ]
 

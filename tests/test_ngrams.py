@@ -71,12 +71,14 @@ def test_rows_sum_to_one_and_the_graph_takes_the_best_route(seed, order, classes
     text = sentences(seed)
     model = lengthened(class_bigram(text, WORDS), text, order) if classes else estimate_ngrams(text, WORDS, order)
     assert model.order == order
-    for history in (own for own in model.followers if own in model.backoffs):
+    for history in (context for context in model.followers if context in model.backoffs):
         assert sum(math.exp(model.score(history, word)) for word in [*WORDS, EXIT]) == pytest.approx(1)
     again = load_ngrams(write("lm.arpa", format_arpa(list(model.grams()))))
     for words in [*text[:4], *sentences(9)[:4], ["d", "a", "d"]]:
         expected = best_route(model, ENTER, [*words, EXIT])
-        assert [through_the_graph(own, words) for own in (model, again)] == pytest.approx([expected] * 2, abs=1e-3)
+        assert [through_the_graph(ngrams, words) for ngrams in (model, again)] == pytest.approx(
+            [expected] * 2, abs=1e-3
+        )
 
 
 def test_an_arpa_trigram_scores_as_worked_by_hand(write):
@@ -97,6 +99,7 @@ def test_classes_are_the_planted_slots_and_even_out_their_pairs():
     assert find_classes(pairs).tolist() == [0] + [1] * 3 + [2] * 8 + [3] * 6
     plain, smooth = estimate_ngrams(text, list("".join(slots))), class_bigram(text, list("".join(slots)))
     errors = [
-        np.mean([abs(own.score(h, w) + math.log(6)) for h in slots[1] for w in slots[2]]) for own in (plain, smooth)
+        np.mean([abs(ngrams.score(h, w) + math.log(6)) for h in slots[1] for w in slots[2]])
+        for ngrams in (plain, smooth)
     ]
     assert errors[1] < errors[0] / 2 and smooth.score("a", "l") < -7

@@ -52,7 +52,7 @@ def test_start_and_end_cut_every_kind_of_file_alike(write, tmp_path):
             [frame.image.mean() for frame in read_frames(video)], 2 * np.arange(55, 75) + 20, atol=1.6
         )
     assert folder.frames[:, 0, 0, 0].tolist() == list(range(130, 170, 2))
-    assert all(np.array_equal(own.values, RAMP[55:75]) for own in (npy, mat, parameters))
+    assert all(np.array_equal(features.values, RAMP[55:75]) for features in (npy, mat, parameters))
     with pytest.raises(InputError, match="ends before 9 s"):
         list(read_frames(Video(tmp_path / "long.mp4", 3, 9)))
 
@@ -162,7 +162,8 @@ def test_another_language_clusters_by_its_own_vowels(toy, train, write):
     sounds = dict(zip("b p m iy f aa r t uw".split(), "β ɨ m i ɸ ä ʁ t ü".split(), strict=True))  # β and ɨ look alike
     words = dict(zip(WORDS, ["bébé", "ÇA", "straße", "twö", "мама"], strict=True))
     lexicon = write(
-        "lexicon.txt", "".join(f"{words[w]}\t{' '.join(map(sounds.get, own.split()))}\n" for w, own in WORDS.items())
+        "lexicon.txt",
+        "".join(f"{words[w]}\t{' '.join(map(sounds.get, phones.split()))}\n" for w, phones in WORDS.items()),
     )
     for name, row in toy.rows.items():
         toy.put(name, None, " ".join(map(words.get, row.split(",")[2].split())), row.split(",")[4].strip())
@@ -192,7 +193,7 @@ def test_an_imported_model_set_gives_hvites_words_and_times(shared, tmp_path, ca
     )
     for path, words in zip(files, Recogniser.load(tmp_path / "run").transcribe(files), strict=True):
         assert [(w.text, round(w.start, 3)) for w in words] == [
-            (own.name, round(own.start, 3)) for own in expected[path.stem]
+            (label.name, round(label.start, 3)) for label in expected[path.stem]
         ]
     main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "out")])
     theirs, ours = read_mmf(folder / "model.mmf"), read_mmf(tmp_path / "out/htk/hmmdefs")
@@ -235,7 +236,9 @@ def test_exported_triphones_name_the_models_own_densities(toy, train, tmp_path):
     run = train(*toy.overrides(), "experiment=recognise", "model=triphone", "model.mmi=0", "model.frames_per_leaf=10")
     main(["export", str(run), "--out", str(tmp_path / "out"), "--no-features"])
     models, system = read_mmf(tmp_path / "out/htk/hmmdefs"), Recogniser.load(run).system
-    physical = {own[0]: own[-1] for own in map(str.split, (tmp_path / "out/htk/hmmlist").read_text().splitlines())}
+    physical = {
+        fields[0]: fields[-1] for fields in map(str.split, (tmp_path / "out/htk/hmmlist").read_text().splitlines())
+    }
     graph = system.compiler.transcript(["two", "bee"])
     theirs = {
         n for name in ("sil", "sil-t+uw", "t-uw+b", "uw-b+iy", "b-iy+sil") for n in models.models[physical[name]].states

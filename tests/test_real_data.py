@@ -20,7 +20,7 @@ from lipnet_visemes.vision.tracking import Job, Tracker
 
 @pytest.fixture(scope="module")
 def tracker(shared):
-    return lambda paths, own=Tracker(): [t for t, _ in own([Job(path, read_frames(path)) for path in paths])]  # noqa: B008
+    return lambda paths, track=Tracker(): [t for t, _ in track([Job(path, read_frames(path)) for path in paths])]  # noqa: B008
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_grid_from_video(shared, train, capsys, tmp_path):
         lines = map(str.split, (root / f"alignments/s1/{row['id'][3:]}.align").read_text().splitlines())
         starts = [int(start) / 25000 for start, _, word in lines if word not in ("sil", "sp")]
         errors += [
-            abs(float(own.split("-")[0]) - start) for own, start in zip(row["times"].split(), starts, strict=True)
+            abs(float(span.split("-")[0]) - start) for span, start in zip(row["times"].split(), starts, strict=True)
         ]
     assert np.median(errors[1::6] + errors[3::6] + errors[5::6]) < 0.15
     capsys.readouterr()

@@ -25,10 +25,12 @@ def enumerate_scores(graph, scores, log_transitions, density, weights):
     """Every path, and its score as a torch expression."""
     paths = all_paths(graph, len(scores))
     arcs = torch.tensor(paths, dtype=torch.long).reshape(len(paths), len(scores))
-    own = [sum((log_transitions[t] for t in taken if t != NONE), 0 * log_transitions[0]) for taken in graph.transitions]
+    transition_scores = [
+        sum((log_transitions[t] for t in taken if t != NONE), 0 * log_transitions[0]) for taken in graph.transitions
+    ]
     fixed = torch.tensor(weights.scale * graph.lm.astype(float) + weights.penalty * graph.penalties)
     emitted = scores[torch.arange(len(scores)), torch.tensor(density[graph.label])[arcs]]
-    return paths, ((torch.stack(own) + fixed)[arcs] + emitted).sum(1)
+    return paths, ((torch.stack(transition_scores) + fixed)[arcs] + emitted).sum(1)
 
 
 def random_problem(seed, shared):
@@ -46,8 +48,8 @@ def test_likelihoods_occupancies_and_counts(seed, shared):
     scores, log_transitions, graphs, graph, offsets = random_problem(seed, shared)
     found = forward_backward(scores, log_transitions, DENSITY, graph, offsets, 1.5, -0.5)
     for m, u in itertools.product(range(2), range(3)):
-        own = scores[m, offsets[u] : offsets[u + 1]]
-        expected = enumerate_scores(graphs[u], own, log_transitions[m], DENSITY[m], Weights(1.5, -0.5))[1].logsumexp(0)
+        rows = scores[m, offsets[u] : offsets[u + 1]]
+        expected = enumerate_scores(graphs[u], rows, log_transitions[m], DENSITY[m], Weights(1.5, -0.5))[1].logsumexp(0)
         torch.testing.assert_close(found[m, u], expected, atol=1e-7, rtol=0)
         gradients = (
             torch.autograd.grad(x, [scores, log_transitions], retain_graph=True) for x in (found[m, u], expected)
@@ -62,8 +64,8 @@ def test_best_paths(seed, shared):
     grid = [Weights(1, 0), Weights(0, 2), Weights(4, -3)]
     found = viterbi(scores, log_transitions, DENSITY, graph, offsets, grid)
     for m, w, u in itertools.product(range(2), range(3), range(3)):
-        own = scores[m, offsets[u] : offsets[u + 1]]
-        paths, totals = enumerate_scores(graphs[u], own, log_transitions[m], DENSITY[m], grid[w])
+        rows = scores[m, offsets[u] : offsets[u + 1]]
+        paths, totals = enumerate_scores(graphs[u], rows, log_transitions[m], DENSITY[m], grid[w])
         path = found[m][w][u]
         if not paths:
             assert (len(path.arcs), path.score) == (0, -np.inf)
@@ -87,7 +89,10 @@ def test_a_transcript_graph_holds_exactly_the_ways_to_say_it(words, states):
     (path,) = next(force_align(hmm, [frames], [graph]))
     assert path.score == pytest.approx(max(expected), rel=1e-5)
     spoken = tuple(phone.name for phone in path.phones(hmm.topology) if phone.name != "sp")
-    assert spoken in [("sil", *sum(own, ()), "sil") for own in itertools.product(*(LEXICON[word] for word in words))]
+    assert spoken in [
+        ("sil", *sum(pronunciations, ()), "sil")
+        for pronunciations in itertools.product(*(LEXICON[word] for word in words))
+    ]
     assert all_paths(graph, fewest) and not all_paths(graph, fewest - 1)
 
 
@@ -126,7 +131,7 @@ def test_tiling_and_lanes_change_no_path(monkeypatch):
     features = [np.random.default_rng(n).normal(size=(n, 3)) for n in range(0, 100, 3)]
 
     def arcs():
-        return [[paths[0].arcs.tolist() for paths in own] for own in decode(hmm, features, graph)]
+        return [[paths[0].arcs.tolist() for paths in by_model] for by_model in decode(hmm, features, graph)]
 
     together = arcs()
     monkeypatch.setattr(devices, "tile_bytes", lambda _: 16000)
@@ -141,8 +146,8 @@ def test_gradcheck_in_every_parameter_and_the_frames():
     names = [name for name, _ in hmm.named_parameters()]
 
     def likelihood(frames, *values):
-        own = Batch(frames, batch.offsets, batch.graph)
-        return torch.func.functional_call(hmm, dict(zip(names, values, strict=True)), (own,))
+        new_batch = Batch(frames, batch.offsets, batch.graph)
+        return torch.func.functional_call(hmm, dict(zip(names, values, strict=True)), (new_batch,))
 
     assert names == ["means", "log_variances", "weight_logits", "transition_logits"]
     assert torch.autograd.gradcheck(likelihood, [batch.frames.double().requires_grad_(), *hmm.parameters()])

@@ -147,7 +147,7 @@ def test_only_pooled_maps_see_the_fold_that_they_are_tested_on(train, tmp_path, 
     def learned(run, fold):
         speakers = about(run)["study"]["speakers"].values()
         confusions = [(run / f"confusions/{speaker}/fold{fold}.csv").read_text() for speaker in SPEAKERS]
-        return confusions, [own["weights"][fold] for own in speakers], fold_map(run, "bear", "all", fold)
+        return confusions, [summary["weights"][fold] for summary in speakers], fold_map(run, "bear", "all", fold)
 
     assert (learned(before, 1) == learned(after, 1)) == (maps == "nested")
     assert learned(before, 0) != learned(after, 0)
@@ -174,10 +174,10 @@ def test_the_reports_tables_follow_from_the_results(study):
             ]
         )
 
-    own, other = folds("SSD", "bob", "bob"), folds("DSD&D", "ann", "bob")
+    same_speaker, other = folds("SSD", "bob", "bob"), folds("DSD&D", "ann", "bob")
     cells = table(run / "tables/dsd-d.csv")[1]
     found = [float(cells[key]) for key in ("bob", "bob s.e.", "ann")]
-    assert found == pytest.approx([own.mean(), own.std(ddof=1) / 2, other.mean()], abs=1e-3)
+    assert found == pytest.approx([same_speaker.mean(), same_speaker.std(ddof=1) / 2, other.mean()], abs=1e-3)
     homophenes = table(run / "tables/homophenes.csv")[0]
     assert float(homophenes["H, words"]) == pytest.approx(1 - 5 / int(homophenes["W"]), abs=1e-5)
     assert [row["Visemes"] for row in table(run / "tables/size-curve.csv")] == list("98765432")

@@ -47,15 +47,17 @@ def test_holm():
 
 
 def test_weighted_scores():
-    own = np.array([40.0, 44, 40, 44, 42])  # its standard error is 0.894
-    assert [weighted_score(own, own + gain) for gain in (1, 0.8, 0, -0.8, -1)] == [2, 1, 0, -1, -2]
+    baseline = np.array([40.0, 44, 40, 44, 42])  # its standard error is 0.894
+    assert [weighted_score(baseline, baseline + gain) for gain in (1, 0.8, 0, -0.8, -1)] == [2, 1, 0, -1, -2]
 
 
 def test_the_distance_is_the_variation_of_information():
     maps = list(published_maps().values())
 
-    def entropy(*own):
-        return stats.entropy(list(Counter(tuple(m.viseme(phone) for m in own) for phone in PHONES).values()), base=2)
+    def entropy(*joint_maps):
+        return stats.entropy(
+            list(Counter(tuple(m.viseme(phone) for m in joint_maps) for phone in PHONES).values()), base=2
+        )
 
     expected = [[2 * entropy(a, b) - entropy(a) - entropy(b) for b in maps] for a in maps]
     np.testing.assert_allclose(distances(maps, maps, PHONES), expected, atol=1e-12)
@@ -66,12 +68,12 @@ def test_the_distance_is_the_variation_of_information():
 def test_random_maps_keep_the_sizes(mix):
     model, rng = published_maps()["fisher"].over(PHONES), np.random.default_rng(0)
     maps = [random_like(model, rng, mix) for _ in range(20)]
-    for own in maps:
-        assert list(map(len, own.visemes.values())) == list(map(len, model.visemes.values())) and not own.left_out(
+    for drawn in maps:
+        assert list(map(len, drawn.visemes.values())) == list(map(len, model.visemes.values())) and not drawn.left_out(
             PHONES
         )
-    assert len({own.grouping(PHONES) for own in maps}) > 15
-    assert any(len(set(map(phone_class, group))) > 1 for own in maps for group in own.visemes.values()) == mix
+    assert len({drawn.grouping(PHONES) for drawn in maps}) > 15
+    assert any(len(set(map(phone_class, group))) > 1 for drawn in maps for group in drawn.visemes.values()) == mix
 
 
 def confusion(labels, pairs):
@@ -82,19 +84,19 @@ def confusion(labels, pairs):
 
 
 def test_merging_joins_the_most_confused_first_and_vowels_with_consonants_last():
-    own = confusion(["aa", "b", "iy", "m", "p"], {("b", "p"): 9, ("m", "p"): 5, ("aa", "b"): 15, ("iy", "aa"): 1})
-    assert [sorted(map("".join, m.visemes.values())) for m in merging(own)] == [
+    matrix = confusion(["aa", "b", "iy", "m", "p"], {("b", "p"): 9, ("m", "p"): 5, ("aa", "b"): 15, ("iy", "aa"): 1})
+    assert [sorted(map("".join, m.visemes.values())) for m in merging(matrix)] == [
         ["aa", "bp", "iy", "m"],
         ["aa", "bmp", "iy"],
         ["aaiy", "bmp"],
     ]
-    assert ["aa", "b"] in next(merging(own, mix=True)).visemes.values()
+    assert ["aa", "b"] in next(merging(matrix, mix=True)).visemes.values()
 
 
 def test_relaxed_clustering_lets_a_lone_phoneme_join_by_any_link():
-    own = confusion(["b", "d", "f", "m", "p", "t"], {("b", "p"): 9, ("d", "t"): 8, ("m", "p"): 1, ("m", "t"): 2})
+    matrix = confusion(["b", "d", "f", "m", "p", "t"], {("b", "p"): 9, ("d", "t"): 8, ("m", "p"): 1, ("m", "t"): 2})
     strict, relaxed = (
-        list(map("".join, cluster(own, relaxed=relaxed).map.visemes.values())) for relaxed in (False, True)
+        list(map("".join, cluster(matrix, relaxed=relaxed).map.visemes.values())) for relaxed in (False, True)
     )
     assert (strict, relaxed) == (["f", "bp", "dt", "m"], ["f", "bp", "dmt"])
 

@@ -16,7 +16,7 @@ from lipnet_visemes.defaults import CONF
 
 
 def sweep(toy, *arguments):
-    settings = [own for own in toy.overrides() if own.startswith("corpus")]
+    settings = [override for override in toy.overrides() if override.startswith("corpus")]
     command = [sys.executable, "-m", "lipnet_visemes", "train", *settings, f"cache={toy.folder / 'cache'}", *arguments]
     return subprocess.run(command, cwd=toy.folder, capture_output=True, text=True)
 
@@ -103,7 +103,7 @@ def test_a_corrected_sweep_passes_and_its_folder_can_be_moved(toy):
         ("out=1e3", "'1e3'"),
         ("out='a, b'", "'a, b'"),
         ("out=${oc.env:HOME}/a", "'${oc.env:HOME}/a'"),
-        *((own, None) for own in ("out=a,b", "out=a/${seed}", "out=${hydra:job.num}", "out=null", "out=")),
+        *((argument, None) for argument in ("out=a,b", "out=a/${seed}", "out=${hydra:job.num}", "out=null", "out=")),
     ],
 )
 def test_only_one_out_for_all_jobs_is_the_sweeps_folder(argument, folder):

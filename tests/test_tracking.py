@@ -37,8 +37,8 @@ def opener(clips, tmp_path_factory):
     def opener(name, lessons=clips[:12], **settings):
         trackers = Trackers(name, TrackingSettings(**settings))
         trackers.learn_from({"s1": {path.stem: lambda path=path: Video(path) for path in lessons}})
-        own = Opener(cache, None, trackers)
-        return lambda *videos: own(
+        open_all = Opener(cache, None, trackers)
+        return lambda *videos: open_all(
             [lambda v=v: v if isinstance(v, Video) else Video(v) for v in videos], speakers=["s1"] * len(videos)
         )
 
@@ -58,22 +58,30 @@ def distance(a, b):
     ("name", "refine"), [("linear_predictors", False), ("linear_predictors", True), ("aam", False)]
 )
 def test_followers_stay_near_the_mesh_without_calling_on_it(opener, clips, name, refine):
-    ours, mesh = ([r.track for r in own(*clips[12:])] for own in (opener(name, refine=refine), opener("face_mesh")))
+    ours, mesh = (
+        [r.track for r in open_videos(*clips[12:])]
+        for open_videos in (opener(name, refine=refine), opener("face_mesh"))
+    )
     assert max(distance(a.lips, b.lips) for a, b in zip(ours, mesh, strict=True)) < 1
-    assert np.mean([own.meshed for own in ours]) < 0.03
-    jitter = [np.mean([abs(np.diff(own.lips[-12:], 2, axis=0)).mean() for own in tracks]) for tracks in (ours, mesh)]
+    assert np.mean([track.meshed for track in ours]) < 0.03
+    jitter = [
+        np.mean([abs(np.diff(track.lips[-12:], 2, axis=0)).mean() for track in tracks]) for tracks in (ours, mesh)
+    ]
     assert refine or name == "aam" or jitter[0] < jitter[1]
 
 
 @pytest.mark.parametrize("speaker", ["s26", "s4"])
 def test_other_people_get_their_own_tracker_or_else_the_mesh(opener, shared, speaker):
     videos = sorted((shared / "data/grid-originals" / speaker).iterdir())
-    (mesh,), (own,), (stranger,) = (
+    (mesh,), (learned,), (stranger,) = (
         o(videos[-1])
         for o in (opener("face_mesh"), opener("linear_predictors", videos[:1]), opener("linear_predictors"))
     )
     assert stranger.track.meshed.all() and distance(stranger.track.lips, mesh.track.lips) < 0.1
-    assert distance(own.track.lips, mesh.track.lips) < (3 if speaker == "s4" else 1.5) and own.track.meshed.mean() < 0.5
+    assert (
+        distance(learned.track.lips, mesh.track.lips) < (3 if speaker == "s4" else 1.5)
+        and learned.track.meshed.mean() < 0.5
+    )
 
 
 def test_hd_turned_and_unevenly_timed_video(opener, images, tmp_path):
@@ -87,7 +95,7 @@ def test_hd_turned_and_unevenly_timed_video(opener, images, tmp_path):
     )
     assert distance(plain.track.lips @ matrix[:, :2].T + matrix[:, 2], hd.track.lips) < 3.5 * 0.7
     assert distance(plain.track.lips, turned.track.lips) < 0.4 > distance(plain.track.lips[kept], uneven.track.lips)
-    assert (uneven.frames, uneven.frame_rate) == (40, 25) and max(own.track.meshed.sum() for own in (hd, turned)) <= 2
+    assert (uneven.frames, uneven.frame_rate) == (40, 25) and max(clip.track.meshed.sum() for clip in (hd, turned)) <= 2
     for other in hd, turned:
         assert abs(next(other.pieces()).frames.astype(int) - next(plain.pieces()).frames).mean() < 5
 
@@ -114,7 +122,7 @@ def test_mouths_are_the_same_from_the_spool_and_from_a_second_reading(clips, ima
     (first,), (cached,) = (Opener(Cache(tmp_path / "a"), None, trackers)([lambda: Video(video)]) for _ in range(2))
     monkeypatch.setattr(spool, "_MOST_BYTES", 4_000_000)
     (full,) = Opener(Cache(tmp_path / "b"), None, trackers)([lambda: Video(video)])
-    again = [list(own.pieces()) for own in (cached, full)]
+    again = [list(recording.pieces()) for recording in (cached, full)]
     video.unlink()
     assert [len(piece.frames) for piece in first.pieces()] == [250, 70]
     for pieces in again:
@@ -191,7 +199,7 @@ def test_a_run_keeps_its_trackers_and_shows_its_worst_frames(shared, train, tmp_
             str(tmp_path),
         ]
     )
-    assert [own["text"] for own in json.loads(capsys.readouterr().out)] == [row["text"] for row in rows]
+    assert [transcript["text"] for transcript in json.loads(capsys.readouterr().out)] == [row["text"] for row in rows]
     worst = max(table(run / "tracking.csv"), key=lambda row: float(row["doubt"]))
     assert f"{worst['id']}, frame {worst['worst_frame']}" in (run / "report.html").read_text()
 
@@ -230,7 +238,7 @@ def test_colours_cut_from_the_planes_are_ffmpegs(tmp_path, codec, pixels, space)
 
 def test_a_damaged_clip_is_not_learned_from(opener, shared):
     videos = sorted((shared / "data/grid-originals/s1").iterdir())
-    *_, damaged, sound = (own.track for own in opener("linear_predictors", videos)(*videos))
+    *_, damaged, sound = (recording.track for recording in opener("linear_predictors", videos)(*videos))
     assert (damaged.meshed | ~damaged.found).mean() > 0.8 and not sound.meshed.any()
 
 

@@ -62,8 +62,8 @@ def test_a_graph_in_context_has_the_monophones_paths_with_the_tables_densities(s
     in_context, tying = trees.tied(topology, mono, table)
     model = estimate_ngrams([["ah", "bee"], ["far", "ah", "ah"], ["pea"]], LEXICON, 2 + seed // 2)
     plain, graph = (
-        own.transcript(["ah", "ah"]) if kind == "transcript" else own.grammar(model)
-        for own in (Compiler(topology, LEXICON), Compiler(in_context, LEXICON))
+        compiler.transcript(["ah", "ah"]) if kind == "transcript" else compiler.grammar(model)
+        for compiler in (Compiler(topology, LEXICON), Compiler(in_context, LEXICON))
     )
     frames = 8 + 2 * (seed % 2) + (kind == "transcript") * 2 - (seed % 2 == 0)
     scores, steps = rng.normal(size=(frames, table.max() + 1)), np.append(rng.normal(size=len(topology.transitions)), 0)

@@ -76,7 +76,7 @@ def test_likelihoods_and_gradients(both, seed, shared, nodes, arcs, tile, dtype,
 
 def plain(paths):
     if isinstance(paths, list):
-        return [plain(own) for own in paths]
+        return [plain(branch) for branch in paths]
     return paths.arcs.tolist(), round(paths.score, 6), paths.retries
 
 

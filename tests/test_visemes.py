@@ -64,7 +64,11 @@ def test_clustering_equals_a_search_of_all_subsets_in_any_label_order(seed):
 
 def test_published_maps_equal_the_reference(shared):
     rows = list(csv.reader((shared / "reference/viseme-maps.csv").read_text().splitlines()))[1:]
-    ours = [[name, v, " ".join(phones)] for name, own in published_maps().items() for v, phones in own.visemes.items()]
+    ours = [
+        [name, v, " ".join(phones)]
+        for name, viseme_map in published_maps().items()
+        for v, phones in viseme_map.visemes.items()
+    ]
     assert ours == rows
 
 
