@@ -19,10 +19,15 @@ Trust = Collection[str | Callable[..., Any]]
 """The names of modules that a run may import from, or the classes themselves."""
 
 _BUILT_IN = "lipnet_visemes."
+_RUNNING = "__main__", "__mp_main__"  # a script or a notebook, in the first process and in those that it starts
 
 
 def name_of(target: Any) -> str:
-    return f"{target.__module__}.{target.__qualname__}"
+    """As it would be imported. A class of the script that is running goes by that script's name."""
+    module = target.__module__
+    if module in _RUNNING and (script := getattr(sys.modules.get(module), "__file__", None)):
+        module = Path(script).stem
+    return f"{module}.{target.__qualname__}"
 
 
 def is_built_in(target: Any) -> bool:
@@ -30,9 +35,15 @@ def is_built_in(target: Any) -> bool:
 
 
 def source_of(target: Any) -> str:
-    """The text of the module that defines a user's class or function, where there is one."""
-    with suppress(OSError, TypeError, KeyError):
-        return "" if is_built_in(target) else inspect.getsource(sys.modules[target.__module__])
+    """The text of the module that defines a user's class or function. In a script or a notebook, only its own."""
+    if is_built_in(target):
+        return ""
+    parts = [sys.modules.get(target.__module__)]
+    if target.__module__ in _RUNNING:
+        classes = [cls for cls in getattr(target, "__mro__", ()) if cls.__module__ in _RUNNING]
+        parts = [member for cls in classes for member in vars(cls).values() if inspect.isfunction(member)] or [target]
+    with suppress(OSError, TypeError):
+        return "".join(inspect.getsource(part) for part in parts if part)
     return ""
 
 
@@ -82,7 +93,7 @@ def stored(factory: partial[Any]) -> dict[str, Any]:
 def find(name: str, trust: Trust) -> Any:
     """The class or function that a run names. Nothing outside this package is imported unless it is trusted."""
     for trusted in trust:
-        if not isinstance(trusted, str) and name_of(trusted) == name:
+        if not isinstance(trusted, str) and name in (name_of(trusted), f"__main__.{trusted.__qualname__}"):
             return trusted
     module = name.rpartition(".")[0]
     if name.startswith(_BUILT_IN):

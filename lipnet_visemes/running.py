@@ -27,7 +27,9 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
 
     if "compare" in settings:
         settings["compare"].pop("given", None)
-        settings["compare"]["members"] = comparison.members(settings["compare"]["models"], request)
+        settings["compare"]["members"] = members = comparison.members(settings["compare"]["models"], request)
+        for member in members.values():  # a launcher may have chosen the device
+            member["trainer"]["devices"] = settings["trainer"]["devices"]
     lead = partial(_lead, settings, corpus, runs)
     if hasattr(group(settings, "experiment").func, "has_workers"):
         return lead()
@@ -61,11 +63,11 @@ def _lead(settings: Settings, corpus: "Corpus | None", runs: Path) -> Path:
     setup, *_ = setups.values()
     if options.pop("models", None):
         options["members"] = setups
-    out = (
-        runs / f"{file_name(setup.corpus.name)}-{identity[:8]}" if settings["out"] is None else as_path(settings["out"])
-    )
+    code = [text for member in setups.values() for text in users_code(member) if text]
+    name = f"{file_name(setup.corpus.name)}-{(digest(identity, code) if code else identity)[:8]}"
+    out = runs / name if settings["out"] is None else as_path(settings["out"])
     writer = RunWriter(out, identity)
-    writer.about["plugins"] = digest([code for member in setups.values() for code in users_code(member)])
+    writer.about["plugins"] = digest(code)
     with writer:
         config = yaml.safe_dump(shareable_settings(recorded), sort_keys=False, allow_unicode=True)
         (writer.folder / "config.yaml").write_text(config, "utf-8")

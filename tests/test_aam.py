@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 
 from lipnet_visemes.corpora.mouths import Face, render
+from lipnet_visemes.devices import CPU
 from lipnet_visemes.recogniser.encoding import ENCODERS
 from lipnet_visemes.recogniser.settings import FeatureSettings
+from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.vision.aam import Aam
 from lipnet_visemes.vision.tracks import Track
 from lipnet_visemes.vision.warp import barycentric, sample
@@ -47,10 +49,10 @@ def test_parameters_ignore_where_the_mouth_is(mouth):
     ("kind", "width", "visible"),
     [("aam", 30, 5), ("shape", 6, 3), ("appearance", 24, 1), ("combined", 12, 5), ("pca", 20, 2), ("dct", 20, 1)],
 )
-def test_features_recover_the_poses_that_were_drawn(mouth, poses, kind, width, visible):
+def test_features_recover_the_poses_that_were_drawn(mouth, poses, tmp_path, kind, width, visible):
     settings = FeatureSettings(kind, combined=12)
     encoder = ENCODERS[settings.kind]
-    values = encoder.from_arrays(settings, encoder.fit(settings, mouth).arrays())(mouth)
+    values = encoder.fitted(settings, [], lambda _: mouth, Cache(tmp_path), CPU)(mouth)
     residuals = np.linalg.lstsq(np.c_[values, np.ones(400)], poses, rcond=None)[1]
     assert values.shape == (400, width)
     assert (residuals / (400 * poses.var(0)))[:visible].max() < 0.35

@@ -127,7 +127,7 @@ def test_mistakes_are_named(corpus, keywords, message):
 
 
 def test_mistakes_in_a_corpus_are_named():
-    with pytest.raises(lv.InputError, match="the nearest is corpus.root"):
+    with pytest.raises(lv.InputError, match=r"the nearest is corpus\.root"):
         lv.read_corpus("manifest", rot="a")
     with pytest.raises(lv.InputError, match="texts must be a list with an item for each of the 2 arrays"):
         lv.Corpus.from_arrays([np.zeros((9, 2))] * 2, ["a"])

@@ -24,7 +24,7 @@ def test_the_light_commands_do_not_import_torch(write):
     program = "from lipnet_visemes.cli.main import main; main()"
     for arguments, expected in [
         (["--help"], "transcribe"),
-        (["train", "--help"], "corpus: avletters, avletters2, demo"),
+        (["train", "--help"], "corpus: avletters, avletters2, custom, demo"),
         (["score", text, text], "accuracy 100.00%"),
         (["cluster", matrix, "--mix", "--json"], '{"v01": ["aa", "b"]}'),
     ]:

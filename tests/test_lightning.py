@@ -67,7 +67,8 @@ def test_tensorboard_has_a_curve_for_each_map(toy, train, tmp_path):
 
 
 def stopping(patience):
-    return f"+callbacks.stop={{_target_:{CALLBACKS}.EarlyStopping,monitor:validation/word_error,min_delta:200,patience:{patience}}}"
+    arguments = f"monitor:validation/word_error,min_delta:200,patience:{patience}"
+    return f"+callbacks.stop={{_target_:{CALLBACKS}.EarlyStopping,{arguments}}}"
 
 
 def test_early_stopping_starts_afresh_for_each_map(toy, train):

@@ -253,7 +253,9 @@ def test_a_run_runs_nothing_and_says_when_it_is_damaged_or_newer(toy, train, tmp
     run = train(*toy.overrides(), "experiment=recognise")
     config = (run / "config.yaml").read_text()
     (run / "config.yaml").write_text(config.replace("lipnet_visemes.corpora.manifest.read", "os.abort"))
-    assert main(["export", str(run), "--out", str(tmp_path / "out")]) == 0
+    with pytest.raises(SystemExit, match=r"needs os\.abort"):
+        main(["export", str(run), "--out", str(tmp_path / "out")])
+    assert main(["export", str(run), "--out", str(tmp_path / "out"), "--no-features"]) == 0
     (run / "models/monophone-phonemes.json").write_text('{"topology": {}}')
     with pytest.raises(InputError, match="its files are damaged"):
         Recogniser.load(run)

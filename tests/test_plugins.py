@@ -75,10 +75,12 @@ def test_an_encoder_is_fitted_on_training_clips_and_is_saved(train):
 
 
 def test_an_edited_encoder_is_not_read_from_the_cache(train, write, monkeypatch, tmp_path):
-    source = f"import {MINE} as base\nclass Encoder(base.Blocks):\n    def forward(self, clip):\n        return super().forward(clip)[:, :WIDTH]\n"
+    source = f"import {MINE} as base\nclass Encoder(base.Blocks):\n"
+    source += "    def forward(self, clip):\n        return super().forward(clip)[:, :WIDTH]\n"
     monkeypatch.syspath_prepend(write("edited.py", source + "WIDTH = 12").parent)
     settings = *DEMO, "features.encoder._target_=edited.Encoder"
-    assert about(first := train(*settings))["dimensions"] == 36
+    first = train(*settings)
+    assert about(first)["dimensions"] == 36
     monkeypatch.setattr("edited.WIDTH", 5)
     assert about(train(*settings))["dimensions"] == 15
     write("edited.py", source + "WIDTH = 5  # and saved")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.vision.aam import Aam
 from lipnet_visemes.vision.schemes import contours
+
+if TYPE_CHECKING:  # it imports torch, which a merged report does not need
+    from lipnet_visemes.vision.aam import Aam
 
 _MODES, _DEVIATIONS = 3, (-3, 0, 3)
 _MOST_LABELS, _MOST_ROWS = 60, 150
@@ -24,7 +27,7 @@ def plain_axes(size: tuple[float, float], columns: int = 1) -> tuple[Figure, lis
     return figure, axes
 
 
-def aam_modes(aam: Aam) -> Figure:
+def aam_modes(aam: "Aam") -> Figure:
     """The first modes of shape and of appearance, at the mean and three deviations each way."""
     figure = Figure(figsize=(9.6, 4.0))
     margins = {"left": 0.06, "right": 1, "bottom": 0, "top": 0.9, "wspace": 0.02, "hspace": 0.02}
@@ -46,7 +49,7 @@ def aam_modes(aam: Aam) -> Figure:
     return figure
 
 
-def outline(ax: Axes, aam: Aam, shape: np.ndarray, lips: slice) -> None:
+def outline(ax: Axes, aam: "Aam", shape: np.ndarray, lips: slice) -> None:
     """The lips that some leading shape parameters describe. It shows nobody's skin."""
     points = aam.shape.restore(shape).reshape(-1, 2)
     for contour in contours(len(points[lips])):
@@ -56,7 +59,7 @@ def outline(ax: Axes, aam: Aam, shape: np.ndarray, lips: slice) -> None:
     ax.set(xlim=(x - reach, x + reach), ylim=(y + 0.7 * reach, y - 0.7 * reach), aspect="equal")
 
 
-def shape_modes(aam: Aam, lips: slice) -> Figure:
+def shape_modes(aam: "Aam", lips: slice) -> Figure:
     """The first modes of shape as outlines, at the mean and three deviations each way."""
     figure = Figure(figsize=(6.0, 4.4), layout="constrained")
     axes = figure.subplots(len(_DEVIATIONS), _MODES)

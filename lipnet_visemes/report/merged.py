@@ -67,32 +67,60 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value)
 
 
-def _differences(runs: Sequence[Run], names: Sequence[str], jobs: Sequence[SweepJob]) -> pd.DataFrame:
+def _differences(runs: Mapping[str, Run], jobs: Sequence[SweepJob]) -> pd.DataFrame:
     """Each run's value of the settings that two runs give differently. Those that a sweep set come first."""
-    flat = [dict(_flat(run.settings())) if (run.folder / "config.yaml").is_file() else {} for run in runs]
-    settings = pd.DataFrame(flat, index=pd.Index(names, name="Run"))
+    flat = [dict(_flat(run.settings())) if (run.folder / "config.yaml").is_file() else {} for run in runs.values()]
+    settings = pd.DataFrame(flat, index=pd.Index(list(runs), name="Run"))
     typed = {word.partition("=")[0].lstrip("+") for job in jobs for word in job.overrides.split()}
     keys = sorted((key for key in settings if settings[key].nunique() > 1), key=lambda key: key not in typed)
     settings = settings[keys].fillna("")
-    order = sorted(names, key=lambda name: [natural(value) for value in settings.loc[name]])
+    order = sorted(runs, key=lambda name: [natural(value) for value in settings.loc[name]])
     return settings.loc[order]
 
 
 def _summary(run: Run) -> pd.DataFrame:
+    """The scores of `evaluate` have no validation error."""
     table = word_errors(run.frame("results.csv"), "system", "map", "protocol").reset_index()
-    held_out = (
-        run.frame("validation.csv") if (run.folder / "validation.csv").is_file() else run.frame("results.csv")[:0]
-    )
-    table.insert(
-        4,
-        "validation",
-        table.join(word_errors(held_out, "system", "map"), ["system", "map"], rsuffix="_v")["word_error_v"],
-    )
-    return table.set_axis([*ranking.SYSTEM, "Words", "Validation error", "Test error"], axis=1)
+    table.columns = [*ranking.SYSTEM, "Words", "Test error"]
+    validation = {}
+    if (run.folder / "validation.csv").is_file():
+        validation = word_errors(run.frame("validation.csv"), "system", "map")["word_error"].to_dict()
+    systems = zip(table["System"], table["Map"], strict=True)
+    table.insert(4, "Validation error", [validation.get(system, float("nan")) for system in systems])
+    return table
 
 
 def _by_run(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["Run"]).reset_index("Run").reset_index(drop=True)
+
+
+def _ranking(runs: Mapping[str, Run], summary: pd.DataFrame, keys: list[str], seeds: pd.Series) -> pd.DataFrame:
+    summary = summary.assign(seed=summary["Run"].map(seeds))
+    if summary.duplicated([*keys, *ranking.SYSTEM, "seed"]).any():  # they differ in their data, or are parts
+        keys, summary = [*keys, "Name"], summary.assign(Name=summary["Run"])
+    errors = _by_run({name: ranking.utterance_errors(run).assign(seed=seeds[name]) for name, run in runs.items()})
+    return ranking.rank(summary, errors, keys)
+
+
+def _write_tables(runs: Mapping[str, Run], settings: pd.DataFrame, out: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Returns the ranking, and what the page shows."""
+    results = _by_run({name: runs[name].frame("results.csv") for name in settings.index})
+    further_columns = settings.drop(columns=results.columns, errors="ignore")
+    write_frame(out / "results.csv", results.join(further_columns, "Run").rename(columns={"Run": "run"}))
+    summary = settings.reset_index().merge(_by_run({name: _summary(runs[name]) for name in settings.index}))
+    keys = ranking.swept(settings)
+    ranked = _ranking(runs, summary, keys, results.groupby("Run")["seed"].first())
+    forms = {"p": ".2g", "p, Holm": ".2g", "Test difference": "+.1f"}
+    tables = {"summary": Table.of(summary), "ranking": Table.of(ranked, forms)}
+    for name, table in tables.items():
+        table.save(out / name)
+    curves = {f"against-{file_name(key)}": key for key in keys}
+    drawings = {name: partial(ranking.against, summary, key) for name, key in curves.items()}
+    naming = [*keys, *(["seed"] if "seed" in settings else [])] or ["Run"]
+    labels = summary[naming].agg(", ".join, axis=1) + " · " + summary["Map"] + " " + summary["Protocol"]
+    drawings["errors"] = partial(figures.word_errors, list(labels), summary[["Validation error", "Test error"]].values)
+    counts = {"tested": ranked["p"].notna().sum(), "significant": (ranked["Significant"] == "yes").sum()}
+    return ranked, {"tables": tables, "pictures": html.pictures(drawings, out), "curves": curves, **counts}
 
 
 def merge(folders: Sequence[Path], out: Path) -> Merged:
@@ -100,53 +128,14 @@ def merge(folders: Sequence[Path], out: Path) -> Merged:
     check_free_for_report(out)
     listed, jobs = _gather(folders)
     failures = {job.overrides: job.error for job in jobs if job.error}
-    failures |= {
-        f"{run.folder.name}: {job}": why for run in listed for job, why in run.about.get("failures", {}).items()
-    }
-    relative = [os.path.relpath(run.folder, out.resolve()) for run in listed]
-    write_json(out / MERGED, {"runs": relative, "failures": failures})
-    about = {"synthetic": {run.about["synthetic"] for run in listed} == {True}, "failures": failures}
-    if not listed:
-        html.render(out, "merged.html", about=about, links={})
-        return Merged(pd.DataFrame(), failures)
-    root = Path(os.path.commonpath([run.folder.parent for run in listed]))
+    for run in listed:
+        failures |= {f"{run.folder.name}: {job}": cause for job, cause in run.about.get("failures", {}).items()}
+    root = Path(os.path.commonpath([run.folder.parent for run in listed] or [out]))
     runs = {run.folder.relative_to(root).as_posix(): run for run in listed}
-    settings = _differences(listed, list(runs), jobs)
-    results = _by_run({name: runs[name].frame("results.csv") for name in settings.index})
-    write_frame(
-        out / "results.csv",
-        results.join(settings.drop(columns=results.columns, errors="ignore"), "Run").rename(columns={"Run": "run"}),
-    )
-    summary = settings.reset_index().merge(_by_run({name: _summary(runs[name]) for name in settings.index}))
-    seeds = results.groupby("Run")["seed"].first()
-    keys = ranking.swept(settings)
-    grouped = summary.assign(seed=summary["Run"].map(seeds))
-    if grouped.duplicated([*keys, *ranking.SYSTEM, "seed"]).any():  # they differ in their data, or are parts
-        keys = [*keys, "Name"]
-        grouped["Name"] = grouped["Run"]
-    errors = _by_run({name: ranking.utterance_errors(run).assign(seed=seeds[name]) for name, run in runs.items()})
-    ranked = ranking.rank(grouped, errors, keys)
-    forms = {"p": ".2g", "p, Holm": ".2g", "Test difference": "+.1f"}
-    tables = {"summary": Table.of(summary), "ranking": Table.of(ranked, forms)}
-    for name, table in tables.items():
-        table.save(out / name)
-    curves = {f"against-{file_name(key)}": key for key in ranking.swept(settings)}
-    shown = summary[[*ranking.swept(settings), *filter(ranking.is_seed, settings)][:3] or ["Run"]].agg(
-        ", ".join, axis=1
-    )
-    labels = list(shown + " · " + summary["Map"] + " " + summary["Protocol"])
-    drawings = {name: partial(ranking.against, summary, key) for name, key in curves.items()}
-    drawings["errors"] = partial(figures.word_errors, labels, summary[["Validation error", "Test error"]].to_numpy())
-    html.render(
-        out,
-        "merged.html",
-        about=about,
-        tables=tables,
-        pictures=html.pictures(drawings, out),
-        links={name: quote(f"{path}/report.html") for name, path in zip(runs, relative, strict=True)},
-        curves=curves,
-        level=ranking.LEVEL,
-        tested=int(ranked["p"].notna().sum()),
-        significant=int((ranked["Significant"] == "yes").sum()),
-    )
+    paths = {name: os.path.relpath(run.folder, out.resolve()) for name, run in runs.items()}
+    write_json(out / MERGED, {"runs": list(paths.values()), "failures": failures})
+    ranked, page = _write_tables(runs, _differences(runs, jobs), out) if runs else (pd.DataFrame(), {})
+    about = {"synthetic": {run.about["synthetic"] for run in listed} == {True}, "failures": failures}
+    links = {name: quote(f"{path}/report.html") for name, path in paths.items()}
+    html.render(out, "merged.html", about=about, links=links, level=ranking.LEVEL, **page)
     return Merged(ranked, failures)

@@ -1,7 +1,6 @@
 """Paired tests, their correction, and intervals."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 
 def permutation_test(differences: np.ndarray) -> float:
@@ -18,6 +17,8 @@ def permutation_test(differences: np.ndarray) -> float:
 
 def wilcoxon(a: np.ndarray, b: np.ndarray) -> float:
     """The exact two-sided p-value of the signed-rank test. Equal pairs are dropped, and ties share their ranks."""
+    from scipy.stats import rankdata  # slow to import, and only the study needs it
+
     differences = np.round(a - b, 9)
     differences = differences[differences != 0]
     return permutation_test(np.rint(2 * rankdata(abs(differences)) * np.sign(differences)))

@@ -13,8 +13,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from lipnet_visemes import __version__, termination
 from lipnet_visemes.errors import InputError, listing
 from lipnet_visemes.formats.tables import format_rows, read_table
@@ -31,7 +29,7 @@ FORMAT = 4
 _FIRST_WITH_CHECKSUMS = 4
 ABOUT = "run.json"
 PARTS, TRACKERS, PROJECTED = "parts", "models/trackers.d", "two-visemes.safetensors"
-AUDIO, SPLIT, TRAINED_ON = "audio", "split.csv", "models/trained_on.json"
+AUDIO, SPLIT, TRAINED_ON = "audio", "split.csv", "trained-on.json"
 _FIRST_RELEASED = 3
 _IDENTITY = {"settings": "other settings", "version": "another version", "data": "other data", "plugins": "other code"}
 
@@ -170,11 +168,18 @@ class RunWriter:
         """Work that outlives a killed or partly failed run, until one finishes whole."""
 
     def __enter__(self) -> "RunWriter":
+        from filelock import FileLock  # slow to import, and reading a run needs none
+
         self.check_free()
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        self._remove_abandoned()
+        # A writer holds its lock for as long as it lives, so a lock that is free marks what a killed one left.
+        for lock in self.folder.parent.glob(f"{glob.escape(self._hidden.name)}.{'[0-9a-f]' * 8}.lock"):
+            with suppress(OSError, NotImplementedError), FileLock(lock, timeout=0):
+                shutil.rmtree(lock.with_suffix(".partial"), ignore_errors=True)
+                lock.unlink()
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
-        self._lock.acquire()
+        with suppress(NotImplementedError):  # some shared disks have no locks
+            self._lock.acquire()
         self.folder.mkdir()
         self._guard = termination.cleaning_up(self.discard)
         self._guard.__enter__()
@@ -184,13 +189,6 @@ class RunWriter:
         self.discard()
         self._lock.release()
         self._guard.__exit__(None, None, None)
-
-    def _remove_abandoned(self) -> None:
-        """A writer holds its lock for as long as it lives, so a lock that is free marks what a killed one left."""
-        for lock in self.folder.parent.glob(f"{glob.escape(self._hidden.name)}.{'[0-9a-f]' * 8}.lock"):
-            with suppress(Timeout, OSError), FileLock(lock, timeout=0):
-                shutil.rmtree(lock.with_suffix(".partial"))
-                lock.unlink()
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
