@@ -1,8 +1,8 @@
 PYTHON ?= python3
 PYTHON311 ?= python3.11
 BIN := .venv/bin
-# Two tests run at once, so their threads must not spin while they wait.
-PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+# Two tests run at once, on a thread each.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))

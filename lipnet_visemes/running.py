@@ -10,6 +10,7 @@ from lipnet_visemes.configuration import comparison
 from lipnet_visemes.configuration.building import described, group, setup_of, users_code
 from lipnet_visemes.configuration.composing import Request, Settings
 from lipnet_visemes.errors import InputError, as_path, listing
+from lipnet_visemes.libraries import importing
 
 if TYPE_CHECKING:
     from lipnet_visemes.corpora.corpus import Corpus
@@ -20,10 +21,13 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
 
     The settings were composed from the request. The corpus is read from them, unless it is given.
     """
-    from lipnet_visemes.hmm.decoders import choose_decoder
+    with importing():
+        from lipnet_visemes.hmm.decoders import choose_decoder
 
-    choose_decoder(settings["decoder"])
-    from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
+        choose_decoder(settings["decoder"])
+        from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
+
+        experiment = group(settings, "experiment")
 
     if "compare" in settings:
         settings["compare"].pop("given", None)
@@ -31,7 +35,7 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
         for member in members.values():  # a launcher may have chosen the device
             member["trainer"]["devices"] = settings["trainer"]["devices"]
     lead = partial(_lead, settings, corpus, runs)
-    if hasattr(group(settings, "experiment").func, "has_workers"):
+    if hasattr(experiment.func, "has_workers"):
         return lead()
     return launch(_placement(settings), lead)
 

@@ -24,6 +24,15 @@ def shared():
 
 
 @pytest.fixture
+def two_threads():
+    """For tests of work that is spread over the cores, whatever `OMP_NUM_THREADS` is."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def write(tmp_path):
     def write(name, content):
         path = tmp_path / name

@@ -63,6 +63,7 @@ def test_the_import_alone_loads_no_library():
     ],
     ids=["monophone", "triphone", "tcn"],
 )
+@pytest.mark.slow
 def test_train_does_what_the_command_does(toy, corpus, train, overrides, keywords):
     run, command = lv.train(corpus, **keywords), train(*toy.overrides()[:2], *overrides)
     for name in "results.csv", "validation.csv", "training.csv", "hypotheses.csv":

@@ -13,6 +13,8 @@ from lipnet_visemes.language.ngrams import estimate_ngrams
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.store.run import Run
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 def pruned_score(graph, scores, log_transitions, weights, width):
     arcs = weights.scale * graph.lm + weights.penalty * graph.penalties

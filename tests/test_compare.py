@@ -12,6 +12,8 @@ from lipnet_visemes.scoring.significance import bootstrap
 from lipnet_visemes.visemes.distances import adjusted_rand
 from lipnet_visemes.visemes.maps import VisemeMap
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_interval_is_scipys():
     rng = np.random.default_rng(0)
@@ -52,7 +54,7 @@ def test_networks_learn_the_toy_and_come_back_from_their_files(toy, train, overr
         *toy.overrides()[:2],
         "experiment=recognise",
         "model.width=0.25",
-        "training.epochs=25",
+        "training.epochs=14",
         "training.batch_size=4",
         *overrides,
     )

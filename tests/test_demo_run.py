@@ -12,6 +12,8 @@ from builders import table, word_error
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.corpora.demo import PLANTED
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = (
     "system,features,protocol,map,map_speaker,train_speaker,test_speaker,fold,seed,unit,N,H,D,S,I,correctness,accuracy"
 )

@@ -10,6 +10,8 @@ import lipnet_visemes as lv
 from lipnet_visemes import threads
 from lipnet_visemes.hmm import kernels
 
+pytestmark = pytest.mark.slow
+
 TRIPHONES = lv.Triphone(rounds=1, mixtures=[1, 2], passes=2, mmi=1, monophone_mixtures=2, monophone_passes=2)
 MODELS = {
     "monophone": {"model": lv.Monophone(mixtures=2, passes=2)},

@@ -12,6 +12,8 @@ from builders import film, table
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.formats.media import read_frames, write_video
 
+pytestmark = pytest.mark.slow
+
 
 def remuxed(source, stem):
     with av.open(str(source)) as old, av.open(str(stem.with_suffix(".mkv")), "w") as new:

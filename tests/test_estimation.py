@@ -20,6 +20,8 @@ from lipnet_visemes.hmm.model import HMM
 from lipnet_visemes.hmm.tying import tie
 from lipnet_visemes.language.graph import stack
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 def fresh(units=(str,), components=4):
     model, compiler = random_hmm(0)

@@ -90,6 +90,7 @@ def test_the_run_itself_is_never_replaced(trained):
         main(["evaluate", str(trained[1]), f"out={trained[1]}"])
 
 
+@pytest.mark.slow
 def test_a_sweep_is_ranked_on_validation_with_its_seeds_together(toy, train, tmp_path):
     rng, runs = np.random.default_rng(0), {}
     for name in toy.rows:

@@ -28,6 +28,7 @@ def learned(run):
         ("model=triphone", "model.rounds=1", "model.mmi=1", "validation.folds=2", "features=hilda", "copies.count=1"),
     ],
 )
+@pytest.mark.slow
 def test_noise_in_place_of_the_test_data_changes_nothing_learned(toy, train, options):
     before = train(*toy.overrides(), *options)
     rng = np.random.default_rng(1)
@@ -38,6 +39,7 @@ def test_noise_in_place_of_the_test_data_changes_nothing_learned(toy, train, opt
     assert word_error(before) < 30 and word_error(after) >= 100
 
 
+@pytest.mark.slow
 def test_noise_in_place_of_test_pictures_changes_no_aam(train, tmp_path):
     from lipnet_visemes.corpora import demo
 
@@ -185,6 +187,7 @@ def test_a_given_validation_set_is_never_trained_on(toy, train):
 @pytest.mark.parametrize(
     "kind", sorted({path.stem for path in (CONF / "features").iterdir()} - {"crop", "stored", "mfcc", "custom"})
 )
+@pytest.mark.slow
 def test_every_kind_of_features_runs(train, kind):
     run = train(
         f"features={kind}", "experiment=recognise", "corpus.talkers=1", "corpus.sentences=60", "model.mixtures=1"
@@ -238,6 +241,7 @@ def test_copies_are_trained_on_but_never_held_out_nor_counted_as_text(toy, train
     assert before.ngrams == after.ngrams and after.model.in_use.sum() > 1.5 * before.model.in_use.sum()
 
 
+@pytest.mark.slow
 def test_speakers_own_aams_feed_one_model(train):
     run = train(
         "experiment=recognise",
@@ -254,6 +258,7 @@ def test_speakers_own_aams_feed_one_model(train):
 
 
 @pytest.mark.parametrize("room", [0, 3, 9])
+@pytest.mark.slow
 def test_a_full_disk_leaves_no_run_and_no_part_of_a_file(train, tmp_path, monkeypatch, room):
     small = (
         "experiment=recognise",

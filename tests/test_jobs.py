@@ -19,6 +19,8 @@ SLOW_CALLBACK = """
 import pathlib, time
 from lightning.pytorch import Callback
 
+pytestmark = pytest.mark.slow
+
 class Slow(Callback):
     def on_train_epoch_start(self, *_):
         pathlib.Path("training").touch()

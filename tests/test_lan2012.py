@@ -146,6 +146,7 @@ def test_a_folds_hilda_knows_nothing_of_its_held_out_utterances():
     )
 
 
+@pytest.mark.slow
 def test_without_sound_the_lips_give_the_labels_for_unseen_speakers_and_in_the_study(train):
     small = "corpus.talkers=3", "corpus.sentences=24", "corpus.vocabulary=12"
     run = train(*small, "experiment=lan2012", "corpus.test_speakers=[synthetic3]")
@@ -174,6 +175,7 @@ def test_without_sound_the_lips_give_the_labels_for_unseen_speakers_and_in_the_s
     assert {row["features"] for row in words} == {"hilda"} and np.mean([float(row["accuracy"]) for row in words]) > 60
 
 
+@pytest.mark.slow
 def test_grids_sound_is_the_ceiling_and_aligns_as_the_corpus_does(shared, train, tmp_path):
     root = shared / "data/grid"
     run = train("corpus=grid", f"corpus.root={root}", "experiment=recognise", "features=mfcc")

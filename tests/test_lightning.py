@@ -10,6 +10,8 @@ from builders import table
 
 import lipnet_visemes as lv
 
+pytestmark = pytest.mark.slow
+
 CALLBACKS = "lightning.pytorch.callbacks"
 NET = "model.network._target_=plugins_of_a_user.Net", "training.epochs=5", "training.batch_size=8"
 MODELS = {

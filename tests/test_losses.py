@@ -5,6 +5,8 @@ from builders import WORDS, about, table, word_error
 
 from lipnet_visemes.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("experiment=recognise",)
 
 

@@ -8,6 +8,8 @@ from builders import about, film, mouth_corpus, table, word_error
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 QUICK = "experiment=recognise", "model.mixtures=1", "validation.folds=2"
 
 

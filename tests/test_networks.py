@@ -82,6 +82,7 @@ TINY = "model=lipnet", "model.width=0.2", "corpus.talkers=1", "corpus.vocabulary
 
 
 @pytest.mark.cuda
+@pytest.mark.slow
 def test_a_small_lipnet_learns_and_its_run_transcribes(train):
     plain = "model.dropout=0", "model.augmentation.warp=0", "model.augmentation.mask=0", "units=characters"
     schedule = "training.epochs=30", "training.learning_rate=0.005"
@@ -93,6 +94,7 @@ def test_a_small_lipnet_learns_and_its_run_transcribes(train):
     ]
 
 
+@pytest.mark.slow
 def test_networks_cluster_and_train_in_two_processes(train):
     run = train(*TINY, "corpus.sentences=6", "training.epochs=2", "trainer.devices=2", "trainer.accelerator=cpu")
     assert [system["name"] for system in Run(run).about["systems"]] == ["lipnet-phonemes", "lipnet-bear"]

@@ -130,6 +130,7 @@ def test_a_readers_corpus_gives_what_the_manifest_gives(toy, train, tmp_path):
     ],
     ids=lambda model: model.name,
 )
+@pytest.mark.slow
 def test_the_study_takes_any_model_and_clusterer(toy, tmp_path, model):
     toy.overrides()
     training = {} if model.name == "triphone" else {"epochs": 10, "batch_size": 3, "learning_rate": 0.03}
@@ -195,6 +196,7 @@ def test_what_a_reader_returns_is_checked(train):
 
 
 @pytest.mark.parametrize(("name", "most"), [("network", 40), ("encoder", 30), ("clusterer", 30), ("corpus", 10)])
+@pytest.mark.slow
 def test_the_examples(tmp_path, monkeypatch, name, most):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     script = Path(__file__).parent.parent / f"examples/{name}.py"

@@ -14,6 +14,8 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.store.files import read_arrays
 from lipnet_visemes.store.run import Run
 
+pytestmark = pytest.mark.slow
+
 TRAIN = Path(__file__).parent.parent / "train.py"
 SMALL = "corpus.talkers=1", "features=dct", "features.coefficients=8", "model.mixtures=[1,2]", "model.passes=2"
 CPU = "trainer.accelerator=cpu"

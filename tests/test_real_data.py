@@ -17,6 +17,8 @@ from lipnet_visemes.store.cache import Cache
 from lipnet_visemes.vision.face_models import FOLDER_VARIABLE, MESH, model_path
 from lipnet_visemes.vision.tracking import Job, Tracker
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tracker(shared):

@@ -18,6 +18,8 @@ from lipnet_visemes.hmm.forward_backward import forward_backward
 from lipnet_visemes.language.graph import NONE, stack
 from lipnet_visemes.language.ngrams import ENTER, EXIT, estimate_ngrams, one_word
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 DENSITY = np.array([[0, 1, 2, 2], [2, 0, 1, 0]])
 
 

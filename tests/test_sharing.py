@@ -14,6 +14,8 @@ from builders import Toy, about, table
 from lipnet_visemes.cli.main import main
 from lipnet_visemes.store.places import shareable
 
+pytestmark = pytest.mark.slow
+
 
 def mentions(folder, text):
     return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]

@@ -24,6 +24,8 @@ from lipnet_visemes.training.modules import BaumWelch
 from lipnet_visemes.training.recipe import Recipe
 from lipnet_visemes.visemes.maps import VisemeMap
 
+pytestmark = pytest.mark.slow
+
 STUDY = "experiment=bear2018", "study.folds=4"
 SHORT = *STUDY, "study.protocols=[SSD,MS]"
 SPEAKERS = "ann", "bob", "cy"

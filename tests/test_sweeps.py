@@ -14,6 +14,8 @@ from lipnet_visemes.cli.main import main
 from lipnet_visemes.cli.train import _sweep_folder
 from lipnet_visemes.defaults import CONF
 
+pytestmark = pytest.mark.slow
+
 
 def sweep(toy, *arguments):
     settings = [override for override in toy.overrides() if override.startswith("corpus")]

@@ -182,6 +182,7 @@ def test_track_writes_landmarks_that_stand_in_for_tracking(opener, clips, tmp_pa
     assert isinstance(error, InputError) and "landmarks for 70 frames, but" in str(error)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_trackers_and_shows_its_worst_frames(shared, train, tmp_path, capsys):
     root = shared / "data/grid"
     run = train(
@@ -242,6 +243,7 @@ def test_a_damaged_clip_is_not_learned_from(opener, shared):
     assert (damaged.meshed | ~damaged.found).mean() > 0.8 and not sound.meshed.any()
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_processes_and_threads_give_the_same_tracks_and_mouths(clips, shared, write, tmp_path, monkeypatch):
     videos = [*clips[:3], shared / "data/grid-originals/s1/lrarzn.mpg", write("bad.mp4", "x")]
     trackers, loads = Trackers("linear_predictors"), {path.stem: lambda path=path: Video(path) for path in videos}

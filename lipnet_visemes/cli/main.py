@@ -12,6 +12,7 @@ from typing import Any
 
 from lipnet_visemes import __version__
 from lipnet_visemes.errors import plain_errors
+from lipnet_visemes.libraries import importing
 
 _UNDER_HYDRA = {
     "train": "run an experiment; takes Hydra overrides, such as corpus=grid corpus.root=DIR",
@@ -142,7 +143,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # collecting torch's objects at exit would take half a second
-    gc.set_threshold(100_000)  # and at the usual 700, collecting while they are imported would take a second
+    gc.set_threshold(100_000)  # and the usual 700 would slow the imports that commands make as they go
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read
@@ -155,4 +156,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     module, function = arguments.command.split(".")
     with plain_errors():
-        return getattr(import_module(f"lipnet_visemes.cli.{module}"), function)(arguments) or 0
+        with importing():
+            command = getattr(import_module(f"lipnet_visemes.cli.{module}"), function)
+        return command(arguments) or 0

@@ -2,27 +2,27 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.scoring.alignment import Alignment, Counts
-from lipnet_visemes.store.tables import COUNTS, with_rates
 
 _LABELS = "system features protocol map map_speaker train_speaker test_speaker fold seed".split()
 
 
-def score_table(labels: pd.DataFrame, alignments: Mapping[str, Alignment]) -> pd.DataFrame:
-    """The counts of each unit, summed over the utterances whose rows of `labels` agree, in the order of those rows.
-
-    The index of `labels` is each utterance's position in the alignments.
-    """
-    group = labels.groupby(_LABELS, sort=False).ngroup()
-    groups, by_unit = labels[~group.duplicated()].reset_index(drop=True), []
-    for unit, alignment in alignments.items():
-        counts = pd.DataFrame(alignment.by_utterance(), columns=list(Counts._fields)).groupby(group).sum()
-        by_unit.append(groups.join(counts).assign(unit=unit, N=counts["H"] + counts["D"] + counts["S"]))
-    table = pd.concat(by_unit).sort_index(kind="stable")[[*_LABELS, "unit", *COUNTS]]
-    return with_rates(table).round(4).reset_index(drop=True)
+def score_table(
+    groups: Sequence[Mapping[str, object]], group: Sequence[int], alignments: Mapping[str, Alignment]
+) -> pd.DataFrame:
+    """A row for each of the `groups` of labels and each unit. `group` says which each aligned utterance is in."""
+    sums = np.zeros((len(groups), len(alignments), 4), int)
+    np.add.at(sums, np.asarray(group), np.stack([alignment.by_utterance() for alignment in alignments.values()], 1))
+    rows = [
+        {key: labels[key] for key in _LABELS} | {"unit": unit} | Counts(*counts).summary()
+        for labels, by_unit in zip(groups, sums.tolist(), strict=True)
+        for unit, counts in zip(alignments, by_unit, strict=True)
+    ]
+    return pd.DataFrame(rows).round(4)
 
 
 def speaker_scores(
@@ -32,9 +32,11 @@ def speaker_scores(
     labels: Mapping[str, object],
 ) -> pd.DataFrame:
     """A row for each of the utterances' `speakers` and each unit."""
-    protocols = ["seen" if speaker in trained_on else "unseen" for speaker in speakers]
-    rows = pd.DataFrame({"test_speaker": speakers, "protocol": protocols, **labels})
-    return score_table(rows.loc[sorted(rows.index, key=lambda n: natural(speakers[n]))], alignments)
+    number = {name: n for n, name in enumerate(sorted(set(speakers), key=natural))}
+    groups = [
+        {**labels, "test_speaker": name, "protocol": "seen" if name in trained_on else "unseen"} for name in number
+    ]
+    return score_table(groups, [number[name] for name in speakers], alignments)
 
 
 def joined(parts: Sequence[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:

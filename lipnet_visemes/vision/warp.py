@@ -11,16 +11,23 @@ def barycentric(shape: np.ndarray, triangles: np.ndarray, size: tuple[int, int])
     Returns the (height, width) mask of those pixels and their (pixels, points) weights, so that `weights @ other`
     is where each pixel goes when the mesh takes another shape.
     """
-    pixels = np.concatenate([np.indices(size[::-1]).reshape(2, -1)[::-1], np.ones((1, size[0] * size[1]))])
     corners = np.concatenate([shape[triangles].swapaxes(1, 2), np.ones((len(triangles), 1, 3))], axis=1)
     solid = abs(np.linalg.det(corners)) > 1e-9
-    coordinates = np.linalg.inv(corners[solid]) @ pixels  # (triangles, 3, pixels)
-    depth = coordinates.min(1)
-    inside = np.flatnonzero(depth.max(0) >= -1e-9)
-    owner = depth.argmax(0)[inside]
-    weights = np.zeros((len(inside), len(shape)), np.float32)
-    np.put_along_axis(weights, triangles[solid][owner], coordinates[owner, :, inside], axis=1)
-    return np.isin(np.arange(pixels.shape[1]), inside).reshape(size[::-1]), weights
+    triangles, inverses = triangles[solid], np.linalg.inv(corners[solid])
+    pixels = np.dstack([*np.indices(size[::-1])[::-1], np.ones(size[::-1])])  # x, y and 1
+    depth, owner = np.full(size[::-1], -np.inf), np.zeros(size[::-1], int)
+    for n, (points, inverse) in enumerate(zip(shape[triangles], inverses, strict=True)):
+        (left, top), (right, bottom) = np.maximum([points.min(0), points.max(0) + 2], 0).astype(int)
+        box = np.s_[top:bottom, left:right]
+        within = (pixels[box] @ inverse.T).min(2)
+        owner[box][within > depth[box]] = n
+        depth[box] = np.maximum(depth[box], within)
+    mask = depth >= -1e-9
+    weights = np.zeros((mask.sum(), len(shape)), np.float32)
+    np.put_along_axis(
+        weights, triangles[owner[mask]], (inverses[owner[mask]] @ pixels[mask][..., None])[..., 0], axis=1
+    )
+    return mask, weights
 
 
 def sample(frames: np.ndarray | torch.Tensor, shapes: np.ndarray | torch.Tensor, weights: np.ndarray) -> torch.Tensor:

@@ -51,7 +51,8 @@ def _score(
         text=list(map(" ".join, hypotheses)),
         errors=alignments["word"].by_utterance()[:, 1:].sum(1),
     )
-    return score_table(table, alignments), texts[_HYPOTHESES]
+    group = table.groupby(list(table), sort=False).ngroup()
+    return score_table(table[~group.duplicated()].to_dict("records"), group, alignments), texts[_HYPOTHESES]
 
 
 def _speaker_facts(speaker: Speaker, confused: Result, language: Language) -> dict[str, Any]:
