@@ -23,7 +23,11 @@ from lipnet_visemes.language.graph import stack
 from lipnet_visemes.language.ngrams import estimate_ngrams, one_word
 
 pytest.importorskip("triton")
-pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("ignore::RuntimeWarning")]  # NumPy's, about infinities
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]  # NumPy's, about infinities
 
 GPU = torch.cuda.is_available()
 DENSITY = np.array([[0, 1, 2, 2], [2, 0, 1, 0]])
