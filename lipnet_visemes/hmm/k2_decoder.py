@@ -18,10 +18,10 @@ from lipnet_visemes.hmm.paths import BestPath, Weights
 from lipnet_visemes.language.graph import NONE, Graph
 
 LATTICE_BEAM = 8.0
-_NO_BEAM, _NO_ARC = 1e9, 1 << 30
+_NO_ARC = 1 << 30
 _MOST_WORK = 1 << 30  # k2 multiplies the utterances by the most active states, and by the frames or by 4, in int32
-_CEILING, _MOST_LEAD = 1000.0, 1e6  # above the best path: on one frame, and on all of an utterance's
-_FLOOR = -1e9
+_CEILING, _MOST_LEAD = 1000.0, 3e5  # above the best path: on one frame, and on all of an utterance's
+_WIDEST_BEAM, _FLOOR = 5e5, -5e5  # beyond any lead. k2 checks the sums of every state that it keeps, however bad
 _BYTES_AN_ARC = 500  # k2 holds some tens of frames of an utterance's arcs before it prunes them
 
 
@@ -132,7 +132,7 @@ def lattices(
     """Intersect one model's scores with one graph, and give an empty lattice a wider beam.
 
     It runs on the model's device, or on the CPU if k2 was built without CUDA. Both beams are in the units of
-    `Weights.width`. Without a `beam`, nothing is dropped before the lattice is made.
+    `Weights.width`. Without a `beam`, the best path is never dropped.
     """
     if len(model.density) != 1 or graph.acceptors != 1:
         raise ValueError("k2 decodes one model with one acceptor")
@@ -142,7 +142,7 @@ def lattices(
     most_active = 2 * (int(graph.nodes[0]) + 1)  # twice all the states, since k2 halves it for the last frames
 
     def intersect(scores: Sequence[Tensor], beam: float | None) -> Iterator[k2.Fsa]:
-        widths = min(weights.width(beam), _NO_BEAM), weights.width(lattice_beam)
+        widths = min(weights.width(beam), _WIDEST_BEAM), weights.width(lattice_beam)
         lengths = list(map(len, scores))
         at_once = min(
             devices.tile_bytes(device) // (_BYTES_AN_ARC * len(graph.source)),
