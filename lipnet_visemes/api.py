@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lipnet_visemes import running
+from lipnet_visemes import plugins, running
 from lipnet_visemes.configuration.building import corpus_of, split_of
 from lipnet_visemes.configuration.composing import Request, composed
 from lipnet_visemes.configuration.keywords import dotted, request_of
@@ -66,6 +66,8 @@ def train(corpus: Corpus, *overrides: str, **settings: Any) -> SavedRun:
 
         run = train(corpus, model=Triphone(), units=["phonemes", "lee"], features={"deltas": 1}, out="runs/a")
     """
+    if plugins.is_being_found.get():
+        raise InputError('importing it would train again; put its call of train under if __name__ == "__main__":')
     if not isinstance(corpus, Corpus):
         raise InputError(f"train takes a Corpus, such as read_corpus gives, and not {corpus!r:.80}")
     if unfit := [override for override in overrides if not isinstance(override, str) or "=" not in override]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +65,8 @@ def check_switch(name: str, value: object) -> None:
 
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    numeric = isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
-    if not numeric or (whole and not isinstance(value, int)):
+    numeric = isinstance(value, Real) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
+    if not numeric or (whole and not isinstance(value, Integral)):
         raise InputError(
             f"{name} must be a {'whole number' if whole else 'number'} from {low:g} to {high:g}, not {value!r}"
         )

@@ -9,14 +9,19 @@ import pkgutil
 import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from lipnet_visemes.errors import InputError
 
 Trust = Collection[str | Callable[..., Any]]
 """The names of modules that a run may import from, or the classes themselves."""
+
+is_being_found = ContextVar("is_being_found", default=False)
+"""Whether a user's module is being imported in order to open a run."""
 
 _BUILT_IN = "lipnet_visemes."
 _RUNNING = "__main__", "__mp_main__"  # a script or a notebook, in the first process and in those that it starts
@@ -34,17 +39,33 @@ def is_built_in(target: Any) -> bool:
     return name_of(target).startswith(_BUILT_IN)
 
 
-def source_of(target: Any) -> str:
-    """The text of the module that defines a user's class or function. In a script or a notebook, only its own."""
+def _instructions(code: CodeType) -> list[Any]:
+    constants = [_instructions(x) if isinstance(x, CodeType) else x for x in code.co_consts]
+    return [code.co_code, code.co_names, [sorted(map(repr, x)) if isinstance(x, frozenset) else x for x in constants]]
+
+
+def code_of(target: Any) -> str:
+    """What tells one version of a user's class or function from another.
+
+    That is its instructions, the plain values that it uses from around it, and unless it is in a script or a notebook,
+    the text of its module.
+    """
     if is_built_in(target):
         return ""
-    parts = [sys.modules.get(target.__module__)]
-    if target.__module__ in _RUNNING:
-        classes = [cls for cls in getattr(target, "__mro__", ()) if cls.__module__ in _RUNNING]
-        parts = [member for cls in classes for member in vars(cls).values() if inspect.isfunction(member)] or [target]
-    with suppress(OSError, TypeError):
-        return "".join(inspect.getsource(part) for part in parts if part)
-    return ""
+    classes = [cls for cls in getattr(target, "__mro__", ()) if cls.__module__ == target.__module__]
+    members = [member for cls in classes for member in vars(cls).values()] or [target]
+    parts: list[Any] = []
+    for function in filter(inspect.isfunction, members):
+        around = inspect.getclosurevars(function)
+        values = [*(function.__defaults__ or ()), *around.nonlocals.values()]
+        constants = [around.globals[name] for name in sorted(around.globals)]
+        plain = [x for x in values if isinstance(x, int | float | str | tuple)]
+        parts.append(
+            (_instructions(function.__code__), plain, [x for x in constants if isinstance(x, int | float | str)])
+        )
+    with suppress(OSError, TypeError, KeyError):
+        parts.append("" if target.__module__ in _RUNNING else inspect.getsource(sys.modules[target.__module__]))
+    return repr(parts)
 
 
 def search_working_folder() -> None:
@@ -60,9 +81,12 @@ def as_factory(key: str, given: Any, *supplied: str) -> partial[Any]:
         raise InputError(
             f"{key} must be a class, or functools.partial of one with keywords, so that a run can rebuild it"
         )
-    try:
-        json.dumps(factory.keywords, allow_nan=False)
-    except (TypeError, ValueError) as error:
+    if "<lambda>" in factory.func.__qualname__ or (inspect.isfunction(factory.func) and factory.func.__closure__):
+        raise InputError(f"a run could not rebuild {key} from a lambda or a closure; give partial(YourClass, size=8)")
+    try:  # as they will come back from the run
+        arguments = json.dumps(factory.keywords, allow_nan=False, default=lambda array: array.tolist())
+        factory = partial(factory.func, **json.loads(arguments))
+    except (TypeError, ValueError, AttributeError) as error:
         raise InputError(f"the arguments of {key} are saved in the run, so must be numbers, text or lists") from error
     try:
         inspect.signature(factory.func).bind(**dict.fromkeys(supplied), **factory.keywords)
@@ -101,16 +125,21 @@ def find(name: str, trust: Trust) -> Any:
         if name_of(target) != name:  # another package's, reached through an import of ours
             raise InputError(f"the run names {name}, which is not part of this toolkit")
         return target
+    if "<locals>" in name or module == "__main__":
+        raise InputError(f"the run needs {name}, which no module has. In Python, give that class as trust=[...]")
     if not any(name.startswith(f"{trusted}.") for trusted in trust if isinstance(trusted, str)):
         raise InputError(
             f"the run needs {name}, and importing that would run its code. If you trust it, give --trust {module}, "
             f"or in Python trust=[{module!r}]"
         )
     search_working_folder()
+    token = is_being_found.set(True)
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"the run needs {name}, which cannot be imported from here: {error}") from error
+    finally:
+        is_being_found.reset(token)
 
 
 def restored(about: Mapping[str, Any], trust: Trust) -> partial[Any]:

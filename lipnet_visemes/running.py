@@ -29,6 +29,10 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
 
         experiment = group(settings, "experiment")
 
+    clustering = settings["callbacks"].get("clustering")
+    is_asked = isinstance(clustering, dict) and (clustering.get("method") or clustering.get("size", "auto") != "auto")
+    if is_asked and not (hasattr(experiment.func, "learns_maps") and settings.get("compare", {}).get("maps", True)):
+        raise InputError("a clusterer or a size does nothing here, since this experiment learns no map")
     if "compare" in settings:
         settings["compare"].pop("given", None)
         settings["compare"]["members"] = members = comparison.members(settings["compare"]["models"], request)

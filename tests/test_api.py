@@ -2,14 +2,20 @@
 
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import yaml
 from builders import WORDS, table, word_error
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from plugins_of_a_user import Net
 
 import lipnet_visemes as lv
+from lipnet_visemes import plugins
 
 QUICK = {"mixtures": 2, "passes": [6, 3]}
 
@@ -119,6 +125,9 @@ def test_ids_and_words_that_look_like_numbers_stay_text(toy, corpus):
         ({"split": {"root": "elsewhere"}}, "give that to read_corpus"),
         ({"callbacks": [print]}, "must be Lightning's Callback"),
         ({"training": "ctc"}, "does not train model=monophone"),
+        ({"experiment": "recognise", "size": 4}, "learns no map"),
+        ({"units": {"lips": ["p", "b"]}}, "give VisemeMap"),
+        ({"encoder": lambda: None}, "from a lambda"),
         ({"logger": "cvs"}, "csv, tensorboard"),
     ],
 )
@@ -134,3 +143,64 @@ def test_mistakes_in_a_corpus_are_named():
         lv.Corpus.from_arrays([np.zeros((9, 2))] * 2, ["a"])
     with pytest.raises(lv.InputError, match="the split is 'tset'"):
         lv.train(lv.Corpus.from_arrays([np.zeros((9, 2))], ["a"], splits=["tset"]))
+    with pytest.raises(lv.InputError, match="needs an id and a speaker"):
+        lv.Corpus.from_arrays([np.zeros((9, 2))] * 2, ["a", "b"], pd.Series(["ann", None]))
+    with pytest.raises(lv.InputError, match="1: its text is"):
+        lv.Corpus.from_arrays([np.zeros((9, 2))] * 2, pd.Series(["a", None]))
+    with pytest.raises(lv.InputError, match="frame_rate must be"):
+        lv.Corpus.from_arrays([np.zeros((9, 2))], ["a"], frame_rate=0)
+
+
+def test_tensors_and_numpys_numbers_are_taken():
+    tensor = torch.ones(9, 2, dtype=torch.bfloat16, requires_grad=True)
+    (utterance,) = lv.Corpus.from_arrays([tensor], ["a"], "ann").utterances
+    assert utterance.speaker == "ann" and utterance.load().values.sum() == 18
+    assert lv.Ctc(network=partial(Net, hidden=np.int64(8))).factory().keywords == {"hidden": 8}
+    assert lv.Monophone(states=np.int64(2)).states == 2
+
+
+def test_two_models_of_one_kind_stay_apart_in_a_comparison(corpus):
+    models = [lv.Monophone(mixtures=1, passes=1, start="flat"), lv.Monophone(**QUICK)]
+    run = lv.train(
+        corpus, experiment="compare", compare={"models": models, "protocols": "seen", "shares": [], "maps": False}
+    )
+    expected = {f"monophone{n}": word_error(run.folder / f"parts/monophone{n}-seen") for n in (1, 2)}
+    assert run.word_errors.set_index("system")["word_error"].to_dict() == pytest.approx(expected)
+
+
+def test_plugins_that_differ_only_inside_never_share_a_run(corpus):
+    def closure(step):
+        return lambda evidence, size: {n: evidence.phonemes[n::step] for n in range(step)}
+
+    class Private:
+        def __init__(self, step):
+            self._step = step
+
+        def __call__(self, evidence, size):
+            return closure(self._step)(evidence, size)
+
+    redefined = [
+        eval(f"lambda e, size: {{n: e.phonemes[n::{n}] for n in range({n})}}", {"__name__": "__main__"}) for n in (6, 7)
+    ]
+    model = lv.Monophone(mixtures=1, passes=1)
+    runs = [
+        lv.train(corpus, model=model, clusterer=x) for x in (closure(2), closure(3), Private(4), Private(5), *redefined)
+    ]
+    assert [len(lv.load(run.folder).maps["learned"]) for run in runs] == [2, 3, 4, 5, 6, 7]
+
+
+def test_the_callbacks_that_were_given_say_what_happened(corpus):
+    stop = EarlyStopping("validation/word_error", min_delta=200, patience=2)
+    save = ModelCheckpoint("saved", monitor="validation/word_error")
+    run = lv.train(corpus, model=lv.Monophone(**QUICK), callbacks=[stop, save])
+    assert stop.stopped_epoch == 2 and len(table(run.folder / "training.csv")) == 6
+    assert Path(save.best_model_path).is_file() and len(list(Path("saved").iterdir())) == 2
+    with pytest.raises(lv.InputError, match="validation/word_error"):
+        lv.train(corpus, callbacks=[EarlyStopping("val_loss")])
+
+
+def test_a_script_with_no_main_guard_is_not_trained_again(write, monkeypatch):
+    script = write("unguarded.py", "import lipnet_visemes as lv\nlv.train(None)\nclass Net: pass")
+    monkeypatch.syspath_prepend(script.parent)
+    with pytest.raises(lv.InputError, match="would train again"):
+        plugins.find("unguarded.Net", ["unguarded"])

@@ -1,7 +1,9 @@
 """From settings to objects, and from objects back to what a run can record."""
 
+import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -96,6 +98,8 @@ def setup_of(settings: Settings, corpus: "Corpus | None" = None) -> "Setup":
     if not (clustering and evaluation):
         raise InputError("the experiments need callbacks.clustering and callbacks.evaluation")
     others = list(filter(None, [*callbacks.values(), *as_list(trainer.pop("callbacks", None))]))
+    if any(isinstance(units, Mapping) for units in as_list(settings["units"])):
+        raise InputError('a map in units needs a name: give VisemeMap("mine", visemes)')
     groups = "tracking", "features", "copies", "language", "validation", "study", "report"
     return Setup(
         **{key: group(settings, key) for key in groups},
@@ -110,8 +114,8 @@ def setup_of(settings: Settings, corpus: "Corpus | None" = None) -> "Setup":
     )
 
 
-def described(value: Any, depth: int = 8) -> Any:
-    """Settings in plain values. An object is its class, and those of its attributes that its constructor names."""
+def described(value: Any, depth: int = 4) -> Any:
+    """Settings in plain values. An object is its class and its attributes."""
     if isinstance(value, Mapping):
         return {str(key): described(inner, depth) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -124,8 +128,12 @@ def described(value: Any, depth: int = 8) -> Any:
         return described(value.func) | described(value.keywords, depth)
     if inspect.isclass(value) or inspect.isroutine(value):
         return {"_target_": plugins.name_of(value)}
-    names = inspect.signature(type(value).__init__).parameters if depth else {}
-    attributes = {name: x for name, x in getattr(value, "__dict__", {}).items() if name in names}
+    if hasattr(value, "tolist"):  # an array or a tensor
+        return hashlib.sha256(repr(value.tolist()).encode()).hexdigest()[:16] if value.ndim else value.tolist()
+    attributes = getattr(value, "__dict__", {}) if depth else {}
+    if is_dataclass(value) or any(cls.__module__.startswith("lightning") for cls in type(value).__mro__):
+        names = inspect.signature(type(value).__init__).parameters  # the rest is its state, which a run changes
+        attributes = {name: x for name, x in attributes.items() if name in names}
     return described(type(value)) | described(attributes, depth - 1)
 
 
@@ -134,4 +142,4 @@ def users_code(setup: "Setup") -> Iterator[str]:
     for given in *setup.estimator.model.plugins(), setup.features.encoder, setup.clustering.method:
         if given is not None:
             target = given.func if isinstance(given, partial) else given
-            yield plugins.source_of(target if hasattr(target, "__qualname__") else type(target))
+            yield plugins.code_of(target if hasattr(target, "__qualname__") else type(target))

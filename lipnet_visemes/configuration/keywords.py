@@ -44,6 +44,8 @@ def choose_model(model: Any) -> Request:
     if isinstance(model, str):
         name, *overrides = model.split() or [""]
         return Request([f"model={name}", *prepared(overrides)])
+    if hasattr(model, "trained_by") and isinstance(model, type):
+        raise InputError(f"a model is a name or an object; call the class, as in {model.__name__}()")
     if not hasattr(model, "given"):
         raise InputError(
             f"a model is a name or an object such as Triphone() or Ctc(network=MyNetwork), not {model!r:.80}"
@@ -60,6 +62,8 @@ def request_of(keywords: Mapping[str, Any]) -> Request:
             request += Request([f"{key}={value}"])
         elif key in _GROUPS and not isinstance(value, Mapping):
             raise InputError(f"{key} must be a name, or a dict of its keys")
+        elif key == "units":
+            request += Request(changes={key: _plain(value)})
         elif key == "callbacks" and not isinstance(value, Mapping):
             request += Request(changes={"trainer.callbacks": _plain(value)})
         else:

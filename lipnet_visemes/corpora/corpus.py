@@ -1,13 +1,13 @@
 """What every corpus reader returns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lipnet_visemes.errors import InputError, as_path
-from lipnet_visemes.formats.clips import Clip, Features, Video
+from lipnet_visemes.errors import InputError, as_path, check_number
+from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Video
 from lipnet_visemes.formats.files import read_source
 from lipnet_visemes.formats.transcripts import to_words
 
@@ -44,7 +44,12 @@ class Utterance:
         >>> Utterance.of("ann_1", "ann", "Place blue.", "clips/ann_1.mp4", "train").words
         ('place', 'blue')
         """
-        words = to_words(text if isinstance(text, str) else " ".join(text))
+        check_number("frame_rate", frame_rate, *FRAME_RATES)
+        if any(name is None or name != name or not str(name).strip() for name in (id, speaker)):  # NaN is not itself
+            raise InputError(f"an utterance needs an id and a speaker, and one has {id!r} and {speaker!r}")
+        if not isinstance(text, Iterable):
+            raise InputError(f"{id}: its text is {text!r}, and not words")
+        words = to_words(text if isinstance(text, str) else " ".join(map(str, text)))
         return cls(str(id), str(speaker), words, partial(read_source, data, frame_rate), split)
 
     def hear(self) -> Clip:
@@ -79,7 +84,7 @@ class Corpus:
         cls,
         arrays: Sequence[Any],
         texts: Sequence[str | Sequence[str]],
-        speakers: Sequence[str] | None = None,
+        speakers: Sequence[str] | str = "speaker",
         splits: Sequence[str] | None = None,
         ids: Sequence[str] | None = None,
         frame_rate: float = 25,
@@ -98,7 +103,7 @@ class Corpus:
         count = len(arrays)
         columns: dict[str, Any] = {
             "ids": [f"{n:0{len(str(count))}}" for n in range(count)] if ids is None else ids,
-            "speakers": ["speaker"] * count if speakers is None else speakers,
+            "speakers": [speakers] * count if isinstance(speakers, str) else speakers,
             "texts": texts,
             "arrays": arrays,
             "splits": [None] * count if splits is None else splits,

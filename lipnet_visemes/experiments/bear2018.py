@@ -101,4 +101,4 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> None:
     writer.finish(journal.notes, journal.problems, write_study)
 
 
-run.has_workers = True  # type: ignore[attr-defined]
+run.learns_maps = run.has_workers = True  # type: ignore[attr-defined]

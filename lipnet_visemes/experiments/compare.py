@@ -66,10 +66,13 @@ def run(
                 part = file_name(f"{name}-{protocol}" if share == 1 else f"{name}-{protocol}-{100 * share:g}")
                 experiment = visemes.run if maps and share == 1 else recognise.run
                 try:
-                    run_part(part, experiment, shared, writer, label=label, protocol=protocol, share=share)
+                    run_part(part, experiment, shared, writer, system=name, label=label, protocol=protocol, share=share)
                 except InputError as error:
                     if not writer.about["parts"] or processes.count() > 1:  # the others may be waiting inside it
                         raise
                     writer.about.setdefault("failures", {})[part] = str(error)
     join_parts(writer, journal)
     writer.finish(journal.notes, journal.problems, write_compare)
+
+
+run.learns_maps = True  # type: ignore[attr-defined]

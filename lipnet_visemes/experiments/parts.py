@@ -14,6 +14,7 @@ from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import Run, RunWriter
 
+_TABLES = "results.csv", "validation.csv", "hypotheses.csv"
 _SHARED = "corpus synthetic decoder beam device processes score_map score_visemes tracker pictures".split()
 
 
@@ -36,7 +37,10 @@ def run_part(
 
 
 def join_parts(whole: RunWriter, journal: Journal) -> None:
-    """Give the whole run its parts' facts and rows. One that trained on a `share` of the data adds no rows."""
+    """Give the whole run its parts' facts and rows. One that trained on a `share` of the data adds no rows.
+
+    A part's label `system` tells two models of one kind apart in those rows.
+    """
     parts = {name: Run(whole.part(name).folder) for name in whole.about["parts"]}
     full = {name: part for name, part in parts.items() if whole.about["parts"][name].get("share", 1) == 1}
     tables, problems = [], list[Problem]()
@@ -46,8 +50,9 @@ def join_parts(whole: RunWriter, journal: Journal) -> None:
         for stage, seconds in read_json(part.folder / "timings.json").items():
             whole.add_seconds(stage, seconds)
         if name in full:
-            hypotheses = {"hypotheses.csv": part.frame("hypotheses.csv").assign(part=name)}
-            tables.append({file: part.frame(file) for file in ("results.csv", "validation.csv")} | hypotheses)
+            system = whole.about["parts"][name].get("system", part.about["systems"][0]["system"])
+            rows = {file: part.frame(file).assign(system=system) for file in _TABLES}
+            tables.append(rows | {"hypotheses.csv": rows["hypotheses.csv"].assign(part=name)})
             problems += map(Problem._make, part.frame("problems.csv").to_numpy().tolist())
     journal.problems = list(dict.fromkeys(problems))
     whole.write_frames(joined(tables))

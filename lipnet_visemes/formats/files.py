@@ -33,9 +33,9 @@ def as_features(values: np.ndarray, frame_rate: float) -> Features:
 
 
 def _as_mouth(frames: np.ndarray, frame_rate: float, landmarks: np.ndarray | None = None) -> Mouth:
-    frames = frames[..., None] if frames.ndim == 3 else frames
+    given, frames = frames.shape, frames[..., None] if frames.ndim == 3 else frames
     if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] not in (1, 3) or min(frames.shape[1:3]) < 2:
-        raise InputError(f"pictures must be uint8 (frames, height, width[, 3]), not {frames.dtype}{frames.shape}")
+        raise InputError(f"pictures must be uint8 (frames, height, width[, 3]), not {frames.dtype}{given}")
     if landmarks is not None and not (landmarks.ndim == 3 and landmarks.shape[::2] == (len(frames), 2)):
         raise InputError(f"landmarks must be ({len(frames)}, points, 2), not {landmarks.shape}")
     return Mouth(frames, frame_rate, None if landmarks is None else landmarks.astype(np.float32))
@@ -186,6 +186,9 @@ def read_source(
         return replace(as_features(np.asarray(source.values), source.frame_rate), kind=source.kind)
     if isinstance(source, Mouth):
         return _as_mouth(np.asarray(source.frames), source.frame_rate, source.landmarks)
+    if hasattr(source, "detach"):  # a tensor
+        tensor = source.detach().cpu()
+        source = tensor.float() if tensor.is_floating_point() else tensor
     try:
         array = np.asarray(source)
     except (ValueError, TypeError, RuntimeError) as error:

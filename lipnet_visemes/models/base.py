@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from lightning.pytorch import Callback
-from lightning.pytorch.callbacks import Checkpoint, EarlyStopping, Timer
+from lightning.pytorch.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, Timer
 
 from lipnet_visemes import processes
 from lipnet_visemes.errors import InputError
@@ -21,6 +21,8 @@ from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.training.fit import fit
 from lipnet_visemes.training.resuming import Checkpoints
 from lipnet_visemes.visemes.maps import VisemeMap
+
+_OUTCOMES = "stopped_epoch", "best_model_path", "best_model_score", "last_model_path"  # that users read afterwards
 
 
 class Model:
@@ -101,7 +103,11 @@ class Estimator:
         """Lightning's monitors are copied, since one fit's best score or deadline means nothing to the next."""
         monitors = EarlyStopping, Checkpoint, Timer
         users = [copy.deepcopy(callback) if isinstance(callback, monitors) else callback for callback in self.callbacks]
+        for checkpoint in (callback for callback in users if isinstance(callback, ModelCheckpoint)):
+            checkpoint.best_model_path = checkpoint.last_model_path = ""  # or it would delete an earlier fit's
         seed_everything(self.seed)
         module = self.training(data, maps, self.model, plan=plan)
         fit(module, [*callbacks, *users], self.trainer, self.checkpoints)
+        for given, used in zip(self.callbacks, users, strict=True):
+            vars(given).update({name: value for name, value in vars(used).items() if name in _OUTCOMES})
         return module

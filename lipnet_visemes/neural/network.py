@@ -64,6 +64,8 @@ class FrameScorer(nn.Module):
                 f"{plugins.name_of(self.network.func)} returned {plugins.shape_of(logits)}, where logits of shape "
                 f"(batch, frames, outputs) = {expected} were expected: one row for each frame that it is given"
             )
+        if self.training and torch.is_grad_enabled() and not logits.requires_grad:
+            raise InputError(f"{plugins.name_of(self.network.func)} returned logits that have no gradient")
         return logits.flatten(0, 1).index_select(0, real).float().log_softmax(1)[None]
 
     def scores(self, batch: Batch) -> Tensor:

@@ -133,7 +133,7 @@ class CustomEncoder(Encoder):
         """Its output for fixed noise stands for the code that it calls, which may have been edited."""
         assert self.settings.encoder
         noise = np.random.default_rng(0).integers(0, 256, (_PROBE_FRAMES, *self.picture_size, 3), np.uint8)
-        code = plugins.stored(self.settings.encoder), plugins.source_of(self.settings.encoder.func)
+        code = plugins.stored(self.settings.encoder), plugins.code_of(self.settings.encoder.func)
         return digest(code, self.arrays(), self(Mouth(noise, 0)))
 
     def is_worth_caching(self, recording: Recording) -> bool:

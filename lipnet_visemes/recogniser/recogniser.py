@@ -128,6 +128,8 @@ class Recogniser:
         """Each file's frames, as the system reads them. Videos may each come with a file of `landmarks`."""
         if isinstance(paths, str | Path):
             raise InputError(f"give a list of files, such as [{str(paths)!r}]")
+        if getattr(paths, "ndim", 0) == 2:
+            raise InputError("give a list of arrays, such as [features]")
         speakers, rate = [self.speaker] * len(paths), self.front_end.source_rate
         pictures = "auto" if self.front_end.form.endswith("mouths") else "faces"
         files = zip(paths, chain(landmarks, repeat(None)), strict=False)

@@ -51,7 +51,11 @@ class FeatureSettings:
         if self.encoder is not None:
             object.__setattr__(self, "encoder", plugins.as_factory("features.encoder", self.encoder))
         if self.kind != "auto" and (self.kind == "custom") != (self.encoder is not None):
-            raise InputError("features=custom and features.encoder._target_=your.Module go together")
+            raise InputError(
+                f"features={self.kind} takes no encoder; give features=custom"
+                if self.encoder
+                else "features=custom needs your encoder, as features.encoder._target_=mine.Encoder"
+            )
         check_choice("features.zscore", self.zscore, ZSCORES)
         check_choice("features.with_landmarks", self.with_landmarks, (*AAM_KINDS, "pca", "dct"))
         check_choice("features.aams", self.aams, ("auto", "shared", "speaker"))

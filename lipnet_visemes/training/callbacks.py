@@ -63,7 +63,9 @@ class VisemeClustering(AfterTraining):
         for number in () if size == "auto" else as_list(size) or [size]:
             check_number("callbacks.clustering.size, unless it is auto,", number, 2, 1000, whole=True)
         if method is not None and (not callable(method) or isinstance(method, type)):
-            raise InputError("a clusterer must be an object or a function that is called as (evidence, size)")
+            raise InputError(
+                "a clusterer must be an object or a function that is called as (evidence, size), not a class"
+            )
         self.rule, self.size = Rule(mix, min_rate, relaxed), size
         self.method = MostConfused(mix) if method is None and size != "auto" else method
         self.grid = weight_grid("callbacks.clustering", scales, penalties, relative_penalties)

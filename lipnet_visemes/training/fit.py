@@ -66,6 +66,8 @@ def fit(
             trainer.fit(module, datamodule=SpeechDataModule(module.data, module.batch_size))
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error
+        except RuntimeError as error:
+            raise InputError(f"callbacks: {error}") if str(error).startswith("Early stopping") else error from None
         except SIGTERMException:  # in the moment before it was taken back
             raise SystemExit(termination.STATUS) from None
         except SystemExit as error:  # Lightning's answer to Ctrl-C, which would end a notebook's kernel
