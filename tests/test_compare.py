@@ -85,6 +85,7 @@ def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, 
     assert Recogniser.load(run, "tcn-seen-phonemes").system.model.layers.input.out_channels == 13
     main(["report", str(run), "--out", str(tmp_path / "merged")])
     assert len(table(tmp_path / "merged/summary.csv")) == 12
+    assert {row["part"] for row in table(tmp_path / "merged/ranking.csv")} == set(about(run)["parts"])
     with pytest.raises(InputError, match="all the models must share"):
         train("experiment=compare", "compare.models=['tcn corpus.talkers=2']")
 

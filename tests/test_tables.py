@@ -13,7 +13,7 @@ from lipnet_visemes.corpora import kaldi, manifest
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.language.lexicon import load_lexicon
 from lipnet_visemes.scoring.confusion import read_confusion
-from lipnet_visemes.visemes.maps import load_map
+from lipnet_visemes.visemes.maps import load_map, read_map
 
 
 @pytest.fixture
@@ -182,3 +182,10 @@ def test_align_takes_the_runs_own_map(toy, train, tmp_path):
     assert main(["align", str(run), str(clip), "--system", "phonemes", "--map", "bear", "--out", str(out)]) == 0
     tiers = json.loads((out / "ann_16.json").read_text())
     assert {x["text"] for x in tiers["visemes"]} == {visemes[x["text"]] for x in tiers["phonemes"]}
+
+
+def test_a_visemes_name_is_not_split_by_a_slip(write):
+    spaced = write("a.json", '{"p": "l\\u00e8vres ", "b": "le\\u0300vres", "s": "s", "sh": "S"}')
+    assert read_map(spaced).visemes == {"lèvres": ["p", "b"], "s": ["s"], "S": ["sh"]}
+    with pytest.raises(InputError, match="'Lips' and 'lips' look like one"):
+        read_map(write("a.csv", "phoneme,viseme\np,lips\nb,Lips\n"))

@@ -15,7 +15,7 @@ from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.report import figures, html, ranking
 from lipnet_visemes.report.tables import Table
 from lipnet_visemes.store.files import write_json
-from lipnet_visemes.store.run import ABOUT, Run, file_name
+from lipnet_visemes.store.run import ABOUT, PARTS, Run, file_name
 from lipnet_visemes.store.sweep import MERGED, SweepJob, check_free_for_report
 from lipnet_visemes.store.tables import word_errors, write_frame
 
@@ -67,9 +67,16 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value)
 
 
+def _settings(run: Run) -> dict[str, str]:
+    """A part has those of its whole run, and its name. The scores of `evaluate` have none."""
+    if run.folder.parent.name == PARTS and (run.folder.parents[1] / ABOUT).is_file():
+        return {"part": run.folder.name} | _settings(Run(run.folder.parents[1]))
+    return dict(_flat(run.settings())) if (run.folder / "config.yaml").is_file() else {}
+
+
 def _differences(runs: Mapping[str, Run], jobs: Sequence[SweepJob]) -> pd.DataFrame:
     """Each run's value of the settings that two runs give differently. Those that a sweep set come first."""
-    flat = [dict(_flat(run.settings())) if (run.folder / "config.yaml").is_file() else {} for run in runs.values()]
+    flat = list(map(_settings, runs.values()))
     settings = pd.DataFrame(flat, index=pd.Index(list(runs), name="Run"))
     typed = {word.partition("=")[0].lstrip("+") for job in jobs for word in job.overrides.split()}
     keys = sorted((key for key in settings if settings[key].nunique() > 1), key=lambda key: key not in typed)
@@ -96,7 +103,7 @@ def _by_run(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _ranking(runs: Mapping[str, Run], summary: pd.DataFrame, keys: list[str], seeds: pd.Series) -> pd.DataFrame:
     summary = summary.assign(seed=summary["Run"].map(seeds))
-    if summary.duplicated([*keys, *ranking.SYSTEM, "seed"]).any():  # they differ in their data, or are parts
+    if summary.duplicated([*keys, *ranking.SYSTEM, "seed"]).any():  # they differ in their data
         keys, summary = [*keys, "Name"], summary.assign(Name=summary["Run"])
     errors = _by_run({name: ranking.utterance_errors(run).assign(seed=seeds[name]) for name, run in runs.items()})
     return ranking.rank(summary, errors, keys)

@@ -1,6 +1,7 @@
 """Users' map files: by viseme or by phoneme, as a table, as JSON or as spaced text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -41,7 +42,14 @@ def _is_phone(name: str) -> bool:
 def _grouped(path: Path, entries: _Entries) -> Visemes:
     visemes: Visemes = {}
     owner: dict[str, str] = {}
-    for line, viseme, phones in entries:
+    spellings: dict[str, str] = {}
+    for line, written, phones in entries:
+        viseme = unicodedata.normalize("NFC", written).strip()
+        alike = unicodedata.normalize("NFKC", viseme).casefold().rstrip(".")
+        if len(alike) > 2 and spellings.setdefault(alike, viseme) != viseme:  # Polly's s and S are two visemes
+            raise InputError(
+                f"{path}, line {line}: {viseme!r} and {spellings[alike]!r} look like one; spell them alike"
+            )
         if phones and not viseme:
             raise InputError(f"{path}, line {line}: needs both a viseme and its phonemes")
         for phone in phones:
