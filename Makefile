@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON311 ?= python3.11
 BIN := .venv/bin
 # Two tests run at once, on a thread each.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+TWO_AT_ONCE := -m pytest --numprocesses 2 --dist loadfile
 K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
@@ -13,14 +13,14 @@ run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
 test: .venv/installed
-	$(PYTEST) $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python $(TWO_AT_ONCE) $(ARGS)
 
 test-quick: .venv/installed
-	$(PYTEST) -m 'not slow' $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python $(TWO_AT_ONCE) -m 'not slow' $(ARGS)
 
 test-k2: $(K2)/installed
 	$(K2)/bin/python -c 'import k2'
-	$(K2)/bin/python -m pytest tests/test_k2.py tests/test_experiments.py $(ARGS)
+	OMP_NUM_THREADS=1 $(K2)/bin/python $(TWO_AT_ONCE) tests/test_k2.py tests/test_experiments.py $(ARGS)
 
 cuda: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

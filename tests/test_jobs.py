@@ -12,14 +12,14 @@ from builders import about
 
 from lipnet_visemes.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 TRAIN = Path(__file__).parent.parent / "train.py"
 QUICK = "experiment=recognise", "trainer.accelerator=cpu"
 
 SLOW_CALLBACK = """
 import pathlib, time
 from lightning.pytorch import Callback
-
-pytestmark = pytest.mark.slow
 
 class Slow(Callback):
     def on_train_epoch_start(self, *_):

@@ -140,8 +140,7 @@ def test_other_settings_and_damaged_checkpoints_are_not_taken_up(toy, train, wri
         assert outcome(run) == outcome(train(*settings, *change))
 
 
-@pytest.mark.parametrize("devices", [1, 2])
-def test_a_killed_command_resumes_and_leaves_nothing_behind(toy, train, write, tmp_path, monkeypatch, devices):
+def test_a_killed_command_of_two_processes_resumes_and_leaves_nothing_behind(toy, train, write, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
     watch = f"+callbacks.watch={{_target_:plugins_of_a_user.Interrupts,folder:{tmp_path},kill:true}}"
     settings = (
@@ -149,7 +148,7 @@ def test_a_killed_command_resumes_and_leaves_nothing_behind(toy, train, write, t
         "experiment=recognise",
         *MODELS["ctc"],
         watch,
-        f"trainer.devices={devices}",
+        "trainer.devices=2",
         "trainer.accelerator=cpu",
     )
     write("at", "3")

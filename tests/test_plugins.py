@@ -1,9 +1,8 @@
 """A user's network, encoder, clusterer and reader."""
 
 import json
+import runpy
 import shutil
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -200,7 +199,7 @@ def test_what_a_reader_returns_is_checked(train):
 def test_the_examples(tmp_path, monkeypatch, name, most):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     script = Path(__file__).parent.parent / f"examples/{name}.py"
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(script, run_name="__main__")
     errors = lv.load(tmp_path / f"runs/example-{name}").word_errors.query("map != 'learned-4'")
     assert errors["word_error"].max() < most
