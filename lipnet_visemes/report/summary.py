@@ -48,7 +48,8 @@ def _systems_table(run: Run) -> Table:
         for system, protocol, _, counts in pooled(part):
             word, phoneme, viseme = (counts[unit] for unit in UNITS)
             scores = map(Number, (100 - word.accuracy, word.correctness, phoneme.accuracy, viseme.accuracy))
-            rows.append([f"{name}\n{system['map']}".strip(), protocol, system["units"], word.N, *scores])
+            title = name or (system["system"] if len({entry["system"] for entry in run.about["systems"]}) > 1 else "")
+            rows.append([f"{title}\n{system['map']}".strip(), protocol, system["units"], word.N, *scores])
     return Table([*header, "Phoneme\naccuracy", "Viseme\naccuracy"], rows)
 
 
