@@ -150,7 +150,10 @@ def test_a_tracker_learns_the_users_own_scheme(opener, clips, tmp_path, write, f
             cv2.imwrite(str(tmp_path / f"pts/s1/{path.stem}{n}.png"), frame.image[..., ::-1])
     labels = write("labels.csv", "\n".join(rows)) if form == "csv" else tmp_path / "pts"
     (ours,) = opener("linear_predictors", labels=str(labels), lips=[2, 18])(clips[-1])
-    assert ours.form == "video of a face with 17 landmarks" and distance(ours.track.points, scheme(mesh[-1].track)) < 1
+    assert (
+        str(ours.form) == "video of a face with 17 landmarks"
+        and distance(ours.track.points, scheme(mesh[-1].track)) < 1
+    )
 
 
 def test_track_writes_landmarks_that_stand_in_for_tracking(opener, clips, tmp_path, capsys, write):

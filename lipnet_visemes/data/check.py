@@ -22,7 +22,7 @@ class Checked(NamedTuple):
 
 def _unusual(opened: Sequence[tuple[Utterance, Recording]]) -> Iterator[str]:
     traits: list[Callable[[Recording], str]] = [
-        lambda r: r.form,
+        lambda r: str(r.form),
         lambda r: f"{round(r.frame_rate, 1):g} frames a second",
     ]
     for trait in traits:

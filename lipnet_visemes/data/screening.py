@@ -1,6 +1,5 @@
 """Open a corpus's utterances, and find which cannot be trained on and why."""
 
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.language.compiler import Compiler
 from lipnet_visemes.recogniser.conforming import Mouths
 from lipnet_visemes.recogniser.duplicates import Finder, Said
+from lipnet_visemes.recogniser.forms import FeatureForm, Form
 from lipnet_visemes.recogniser.recordings import Opener, Recording, usual_rate
 from lipnet_visemes.recogniser.settings import SOUND
 
@@ -79,7 +79,9 @@ class Screen:
     def _text_objection(self, utterance: Utterance) -> InputError | None:
         return self.compiler.unknown(utterance.words) if utterance.words else InputError("its text has no words")
 
-    def usable(self, utterances: Sequence[Utterance], rate: float | None = None, form: str | None = None) -> list[bool]:
+    def usable(
+        self, utterances: Sequence[Utterance], rate: float | None = None, form: Form | None = None
+    ) -> list[bool]:
         """Whether each can be trained on: at its own frame rate and in any form, unless these are given."""
         self.causes |= {u.id: cause for u in utterances if (cause := self._text_objection(u))}
         left = [u for u in utterances if u.id not in self.causes]
@@ -144,18 +146,16 @@ class Screen:
             self.causes.setdefault(later.id, InputError(f"it holds the same data as {first.id}"))
         return [u for u in utterances if u.id not in self.causes]
 
-    def one_form(self, utterances: Sequence[Utterance], advice: str) -> str | None:
+    def one_form(self, utterances: Sequence[Utterance], advice: str) -> Form | None:
         """The form of data that most of each speaker's utterances hold, which must be the same for all."""
         speakers = {
             Counter(recording.form for recording in self.recordings(group)).most_common(1)[0][0]: speaker
             for speaker, group in by_speaker(utterances).items()
         }
         if len(speakers) > 1:
-            widths = [re.fullmatch(r"features (\d+) wide", form) for form in speakers]
-            if all(widths):
-                advice = (
-                    f"cut them to a common width with features.width={min(int(w[1]) for w in widths if w)}, or {advice}"
-                )
+            widths = [form.width for form in speakers if isinstance(form, FeatureForm)]
+            if len(widths) == len(speakers):
+                advice = f"cut them to a common width with features.width={min(widths)}, or {advice}"
             forms = listing(f"{speaker} has {form}" for form, speaker in speakers.items())
             raise InputError(f"one model cannot read these speakers' data: {forms}; {advice}")
         return next(iter(speakers), None)

@@ -17,6 +17,7 @@ from lipnet_visemes.language.lexicon import phones_of
 from lipnet_visemes.language.ngrams import load_ngrams, one_word
 from lipnet_visemes.language.phones import SILENCES
 from lipnet_visemes.recogniser.encoders import Encoder
+from lipnet_visemes.recogniser.forms import FeatureForm
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.recogniser.system import System
@@ -74,7 +75,7 @@ def import_htk(
     entry: SystemFacts = {"name": "htk", "system": "monophone", "map": PHONEMES, "validation_accuracy": 0.0}
     with RunWriter(out, digest(mmf, dictionary, arpa, weights, frame_rate, deltas, window)) as writer:
         front_end = FrontEnd(
-            Encoder(settings), f"features {width} wide", frame_rate, unchanged, fixed_rate=True, htk_kind=kind
+            Encoder(settings), FeatureForm(width), frame_rate, unchanged, fixed_rate=True, htk_kind=kind
         )
         front_end.save(writer.folder / front_end_of(entry))
         System(hmm, VisemeMap.identity(phones_of(lexicon)), lexicon, ngrams or one_word(lexicon), weights).save(

@@ -1,7 +1,6 @@
 """Make clips the form that a front end reads, where nothing but their size or their storage differs."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ import numpy as np
 
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Clip, Mouth, Video
+from lipnet_visemes.recogniser.forms import Form, MouthForm
 from lipnet_visemes.recogniser.trackers import Trackers
 
 _CLIPS_SEEN = 15
@@ -28,9 +28,8 @@ class Mouths:
     trackers: Trackers
 
     @classmethod
-    def of_form(cls, form: str, trackers: Trackers) -> "Mouths | None":
-        match = re.match(r"(\d+)x(\d+) (grey|colour) mouths", form)
-        return cls(int(match[2]), int(match[1]), 1 if match[3] == "grey" else 3, trackers) if match else None
+    def of_form(cls, form: Form, trackers: Trackers) -> "Mouths | None":
+        return cls(form.height, form.width, form.channels, trackers) if isinstance(form, MouthForm) else None
 
     @classmethod
     def usual_in(cls, loads: Sequence[Callable[[], Clip]], trackers: Trackers) -> "Mouths | None":

@@ -18,6 +18,7 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.features import likeness
 from lipnet_visemes.features.dynamics import nearest_frames
 from lipnet_visemes.formats.clips import Features, Mouth
+from lipnet_visemes.recogniser.forms import FeatureForm
 from lipnet_visemes.recogniser.recordings import Recording, sound_features
 from lipnet_visemes.store.cache import Cache, digest
 
@@ -140,7 +141,7 @@ class Finder:
         self._cache, self._sounds = cache, sounds
 
     def _confirmed(self, a: Recording, b: Recording, lag: int, are_twins: bool) -> bool:
-        if a.form.startswith("features") and not self._sounds:
+        if isinstance(a.form, FeatureForm) and not self._sounds:
             return likeness.same_features(_values(a), _values(b))
         if self._sounds:
             step = round(a.frame_rate / _RATE)
@@ -157,7 +158,7 @@ class Finder:
     def _alike(self, wanted: Sequence[Said], pool: Sequence[Said]) -> Iterator[tuple[int, int]]:
         """Of recordings of one form."""
         traces, pooled = ([_trace(utterance.recording) for utterance in side] for side in (wanted, pool))
-        shifted = self._sounds or not wanted[0].recording.form.startswith("features")
+        shifted = self._sounds or not isinstance(wanted[0].recording.form, FeatureForm)
 
         def are_twins(pair: _Pair) -> bool:
             same_length = abs(len(traces[pair.wanted]) - len(pooled[pair.partner])) <= 2 and abs(pair.lag) <= 1

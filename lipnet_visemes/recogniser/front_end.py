@@ -18,6 +18,7 @@ from lipnet_visemes.formats.htk_kinds import Kind
 from lipnet_visemes.recogniser.conforming import Mouths
 from lipnet_visemes.recogniser.encoders import AamEncoder, Encoder
 from lipnet_visemes.recogniser.encoding import ENCODERS, encode, fit_encoder, speakers_encoders
+from lipnet_visemes.recogniser.forms import Form, parse_form
 from lipnet_visemes.recogniser.recordings import Recording, usual_rate
 from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
 from lipnet_visemes.recogniser.trackers import Trackers
@@ -31,7 +32,7 @@ _EVERYONE = ""
 @dataclass(frozen=True)
 class FrontEnd:
     encoder: Encoder
-    form: str  # of the recordings that it reads
+    form: Form  # of the recordings that it reads
     source_rate: float  # the usual frame rate of the training recordings
     zscores: dict[str, ZScore]  # each training speaker's, or only the one for everyone
     encoders: dict[str, Encoder] = field(default_factory=dict)  # speakers' own, in place of the shared one
@@ -121,7 +122,7 @@ class FrontEnd:
         about = {
             "settings": shareable_settings(vars(self.settings) | {"encoder": None}),
             "encoder": self.settings.encoder and plugins.stored(self.settings.encoder),
-            "form": self.form,
+            "form": str(self.form),
             "source_rate": self.source_rate,
             "fixed_rate": self.fixed_rate,
             "htk_kind": self.htk_kind and str(self.htk_kind),
@@ -147,7 +148,7 @@ class FrontEnd:
         zscores = dict(zip(about["zscores"], map(ZScore, arrays["zscore.mean"], arrays["zscore.scale"]), strict=True))
         encoders = {speaker: encoder(n) for n, speaker in enumerate(about["encoders"])}
         lda, htk_kind = arrays.get("lda"), Kind.named(about.get("htk_kind") or "")
-        form, source_rate = about["form"], about["source_rate"]
+        form, source_rate = parse_form(about["form"]), about["source_rate"]
         return cls(encoder("encoder"), form, source_rate, zscores, encoders, lda, about["fixed_rate"], htk_kind)
 
 

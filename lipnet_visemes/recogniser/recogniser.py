@@ -14,6 +14,7 @@ from lipnet_visemes.formats.files import read_source
 from lipnet_visemes.hmm.decoders import choose_decoder
 from lipnet_visemes.hmm.kernels import too_long
 from lipnet_visemes.plugins import Trust
+from lipnet_visemes.recogniser.forms import MouthForm
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.recordings import Opener, Recording
 from lipnet_visemes.recogniser.system import Sentence, System, Word
@@ -131,7 +132,8 @@ class Recogniser:
         if getattr(paths, "ndim", 0) == 2:
             raise InputError("give a list of arrays, such as [features]")
         speakers, rate = [self.speaker] * len(paths), self.front_end.source_rate
-        pictures = "auto" if self.front_end.form.endswith("mouths") else "faces"
+        form = self.front_end.form
+        pictures = "auto" if isinstance(form, MouthForm) and form.landmarks is None else "faces"
         files = zip(paths, chain(landmarks, repeat(None)), strict=False)
         loads = [partial(read_source, path, rate, marks, pictures) for path, marks in files]
         for path, item in zip(paths, opened := self.opener(loads, speakers=speakers), strict=True):

@@ -11,17 +11,16 @@ import numpy as np
 from lipnet_visemes import progress, threads
 from lipnet_visemes.errors import InputError, unreadable
 from lipnet_visemes.formats.clips import FRAME_RATES, Clip, Features, Mouth, Video
+from lipnet_visemes.recogniser.forms import FaceForm, FeatureForm, Form, MouthForm
 from lipnet_visemes.recogniser.settings import FeatureSettings
 from lipnet_visemes.recogniser.trackers import Trackers
 from lipnet_visemes.store.cache import Cache, digest
 from lipnet_visemes.store.spool import Spool
-from lipnet_visemes.vision.schemes import LIP_POINTS
 from lipnet_visemes.vision.tracks import Track
 
 if TYPE_CHECKING:  # stored features need no video libraries
     from lipnet_visemes.recogniser.videos import Pieces
 
-FACE_VIDEO = "video of a face"
 MOST_FRAMES, MOST_WIDTH = 1_000_000, 8192
 _TRACED_FEATURES = 4
 _LARGEST_VALUE = 1e15  # its square still fits float32
@@ -31,7 +30,7 @@ _LARGEST_VALUE = 1e15  # its square still fits float32
 class Recording:
     """An utterance's data, known to be readable. Pictures are loaded again when wanted, in pieces, and not kept."""
 
-    form: str  # what kind of data it is, in words; one front end reads one form
+    form: Form
     frames: int
     frame_rate: float
     digest: str  # of the data alone, so the same for two copies of it
@@ -59,7 +58,7 @@ class Recording:
     def gaps(self) -> str:
         return f"{self.faceless} of {self.frames} frames have no face"
 
-    def unlike(self, form: str) -> InputError | None:
+    def unlike(self, form: Form) -> InputError | None:
         return None if self.form == form else InputError(f"it holds {self.form}, but the training data is {form}")
 
 
@@ -94,15 +93,22 @@ def _stored(clip: Features | Mouth, load: Callable[[], Features | Mouth]) -> Rec
         if clip.values.shape[1] > MOST_WIDTH:
             raise InputError(f"its features are {clip.values.shape[1]:,} wide, over the limit of {MOST_WIDTH:,}")
         _check(clip.values, "feature")
-        form, key = f"features {clip.values.shape[1]} wide", digest(clip.values, clip.frame_rate)
+        key = digest(clip.values, clip.frame_rate)
         peak, trace = float(abs(clip.values).max()), clip.values[:, :_TRACED_FEATURES]
-        return Recording(form, len(clip.values), clip.frame_rate, key, lambda: [clip], peak=peak, trace=trace)
+        return Recording(
+            FeatureForm(clip.values.shape[1]),
+            len(clip.values),
+            clip.frame_rate,
+            key,
+            lambda: [clip],
+            peak=peak,
+            trace=trace,
+        )
     _check(clip.frames[:, 0, 0], "pixel")
     _, height, width, channels = clip.frames.shape
-    form = f"{width}x{height} {'grey' if channels == 1 else 'colour'} mouths"
     if clip.landmarks is not None:
         _check(clip.landmarks, "landmark coordinate")
-        form += f" with {clip.landmarks.shape[1]} landmarks"
+    form = MouthForm(height, width, channels, None if clip.landmarks is None else clip.landmarks.shape[1])
     key = digest(clip.frames, clip.landmarks, clip.frame_rate)
     return Recording(form, len(clip.frames), clip.frame_rate, key, lambda: [load()], trace=_brightness(clip.frames))
 
@@ -158,8 +164,7 @@ class Opener:
 
         if track.times[-1] * track.frame_rate > MOST_FRAMES or not FRAME_RATES[0] <= track.frame_rate <= FRAME_RATES[1]:
             return InputError(f"{video.path}: runs for {track.times[-1]:g} s at {track.frame_rate:g} frames a second")
-        points, treatment = track.lips.shape[1], digest(method, self.features.reach)
-        form = FACE_VIDEO if points == LIP_POINTS else f"{FACE_VIDEO} with {points} landmarks"
+        form, treatment = FaceForm(track.lips.shape[1]), digest(method, self.features.reach)
         length = len(track.evenly(track.times)), track.frame_rate
         return Recording(
             form,
