@@ -76,6 +76,11 @@ def gather(value: Result) -> list[Result]:
     return values
 
 
+def gather_numbered(values: dict[int, Result]) -> dict[int, Result]:
+    """Every process's items, in the order of their numbers."""
+    return dict(sorted(pair for part in gather(values) for pair in part.items()))
+
+
 def everywhere(function: Callable[..., Result], *arguments: Any) -> Result:
     """The leader has every process make this call, and gets its own result. The call is pickled."""
     if count() == 1:

@@ -56,8 +56,7 @@ def recognise(
     sentences = sentences_of(
         system, [frames[n] for n in share], frame_rate, decoder, confident=bool(system.calibration)
     )
-    by_position = dict(pair for part in processes.gather(list(zip(share, sentences, strict=True))) for pair in part)
-    return [by_position[n] for n in range(len(frames))]
+    return list(processes.gather_numbered(dict(zip(share, sentences, strict=True))).values())
 
 
 def score(

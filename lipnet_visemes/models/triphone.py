@@ -27,10 +27,6 @@ _DEFAULT = defaults("parts/triphones")
 _SPLICES, _NARROW, _WIDEST_TRANSFORM = (3, 5), 8, 256
 
 
-def _from_all_processes(values: dict[int, Any]) -> dict[int, Any]:
-    return dict(sorted(pair for part in processes.gather(values) for pair in part.items()))
-
-
 class TriphoneTraining(Training):
     """Every model has a tree and transforms of its own, so processes share the models out, and not the utterances."""
 
@@ -62,7 +58,7 @@ class TriphoneTraining(Training):
         if batch_idx:
             return
         step = self.recipe.schedule[self.current_epoch]
-        sums = _from_all_processes({slot: passes.take(step) for slot, passes in self._in_training.items()})
+        sums = processes.gather_numbered({slot: passes.take(step) for slot, passes in self._in_training.items()})
         stage = None if step is None else self.recipe.mixtures[step.stage]
         self.record(stage, *torch.tensor(np.array(list(sums.values())), device=self.device).T)
         self.count_step()
@@ -70,7 +66,7 @@ class TriphoneTraining(Training):
             self.trainer.fit_loop.max_epochs = self.passes  # the schedule cannot be prolonged
 
     def _collect(self) -> None:
-        self._models = _from_all_processes(
+        self._models = processes.gather_numbered(
             {slot: copy.deepcopy(passes.model()).cpu() for slot, passes in self._in_training.items() if self.curve}
         )
 
@@ -87,7 +83,7 @@ class TriphoneTraining(Training):
 
     def progress(self) -> dict[str, Any]:
         models = {slot: passes.progress() for slot, passes in self._in_training.items()}
-        return super().progress() | {"models": _from_all_processes(models)}
+        return super().progress() | {"models": processes.gather_numbered(models)}
 
     def resume(self, progress: dict[str, Any]) -> None:
         super().resume(progress)

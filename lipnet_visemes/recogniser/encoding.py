@@ -11,6 +11,7 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Features, Mouth
 from lipnet_visemes.recogniser.custom_encoder import CustomEncoder
 from lipnet_visemes.recogniser.encoders import AamEncoder, Crop, Dct, Encoder, LinearEncoder
+from lipnet_visemes.recogniser.forms import FeatureForm, MouthForm
 from lipnet_visemes.recogniser.recordings import Recording
 from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
 from lipnet_visemes.store.cache import Cache, digest
@@ -25,18 +26,19 @@ ENCODERS: dict[str, type[Encoder]] = {
 
 def _resolve(settings: FeatureSettings, recording: Recording) -> FeatureSettings:
     """The settings with a kind in place of `auto`, if they suit the recording."""
-    clip = None if recording.track else next(iter(recording.pieces()))
+    form = recording.form
+    is_stored = isinstance(form, FeatureForm)
     if settings.kind == "auto":
         if settings.encoder:
             kind = "custom"
-        elif isinstance(clip, Features):
+        elif is_stored:
             kind = "stored"
         else:
-            kind = "pca" if clip and clip.landmarks is None else settings.with_landmarks
+            kind = "pca" if isinstance(form, MouthForm) and form.landmarks is None else settings.with_landmarks
         settings = replace(settings, kind=kind)
-    if (ENCODERS[settings.kind] is Encoder) != isinstance(clip, Features):
+    if (ENCODERS[settings.kind] is Encoder) != is_stored:
         raise InputError(f"features={settings.kind} does not suit this corpus, which holds {recording.form}")
-    if settings.width and not isinstance(clip, Features):
+    if settings.width and not is_stored:
         raise InputError(f"features.width cuts stored features, and this corpus holds {recording.form}")
     return settings
 

@@ -35,7 +35,7 @@ def calibrate(data: TrainingData, folds: Sequence[HeldOut], weights: Weights) ->
             opening = np.flatnonzero((opened := graph.word[path.arcs]) != NONE)
             chances = near(starts, opening.tolist())[:, range(len(opening)), opened[opening]]
             decoded[n] = path.words(fold.compiler.words), chances
-    decoded = dict(sorted(pair for part in processes.gather(decoded) for pair in part.items()))
+    decoded = processes.gather_numbered(decoded)
     right = hits(data.sentences(list(decoded)), [words for words, _ in decoded.values()])
     if not len(right):
         return Calibration()
