@@ -15,6 +15,9 @@ from lipnet_visemes.libraries import importing
 if TYPE_CHECKING:
     from lipnet_visemes.corpora.corpus import Corpus
 
+_STUDY = "bear2018"
+_LEARN_MAPS = "visemes", "compare", _STUDY
+
 
 def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, runs: Path = Path("runs")) -> Path | None:
     """Returns the run folder, on the machine that wrote it. Without `out`, that is a folder in `runs`.
@@ -27,11 +30,11 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
         choose_decoder(settings["decoder"])
         from lipnet_visemes.training.launch import launch  # after that check, since Lightning takes seconds to import
 
-        experiment = group(settings, "experiment")
+        experiment = group(settings, "experiment").func.__module__.rpartition(".")[2]
 
     clustering = settings["callbacks"].get("clustering")
     is_asked = isinstance(clustering, dict) and (clustering.get("method") or clustering.get("size", "auto") != "auto")
-    if is_asked and not (hasattr(experiment.func, "learns_maps") and settings.get("compare", {}).get("maps", True)):
+    if is_asked and not (experiment in _LEARN_MAPS and settings.get("compare", {}).get("maps", True)):
         raise InputError("a clusterer or a size does nothing here, since this experiment learns no map")
     if "compare" in settings:
         settings["compare"].pop("given", None)
@@ -39,7 +42,7 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
         for member in members.values():  # a launcher may have chosen the device
             member["trainer"]["devices"] = settings["trainer"]["devices"]
     lead = partial(_lead, settings, corpus, runs)
-    if hasattr(experiment.func, "has_workers"):
+    if experiment == _STUDY:  # its jobs have a device each
         return lead()
     return launch(_placement(settings), lead)
 

@@ -16,6 +16,7 @@ from lipnet_visemes.recogniser.recogniser import Frames, Recognised, ready, sent
 from lipnet_visemes.recogniser.system import Sentence, System
 from lipnet_visemes.scoring.alignment import hits
 from lipnet_visemes.scoring.confusion import Confusion
+from lipnet_visemes.store.run import RunWriter
 from lipnet_visemes.visemes.scorer import Scorer
 
 
@@ -23,6 +24,10 @@ class Scores(NamedTuple):
     tables: dict[str, pd.DataFrame]  # by the name of their file
     confusions: dict[str, Confusion]  # by unit
     retries: int  # how often the beam had to be widened
+
+    def write_confusions(self, system: str, writer: RunWriter) -> None:
+        for unit, confusion in self.confusions.items():
+            writer.write_table(f"confusions/{system}-{unit}.csv", confusion.rows())
 
 
 def labels_of(

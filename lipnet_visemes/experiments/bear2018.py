@@ -65,7 +65,7 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> None:
     note_unknown_words(language.lexicon, opened.vocabulary.arpa, usable, journal)
     is_nested, slurm = setup.study.maps == "nested", setup.study.slurm
     method = jobs.Method(estimator, setup.evaluation, setup.clustering, language, folds, is_nested, setup.beam)
-    identity = [writer.about.get(key) for key in ("settings", "data", "plugins")]
+    identity = writer.inputs
 
     def speech(name: str) -> tuple[Any, ...]:
         with writer.stage("front_end"):
@@ -99,6 +99,3 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> None:
     writer.about |= general_facts(setup, language, opened.scorer)
     writer.about |= {"decoder": "viterbi", "failures": workers.failures}
     writer.finish(journal.notes, journal.problems, write_study)
-
-
-run.learns_maps = run.has_workers = True  # type: ignore[attr-defined]

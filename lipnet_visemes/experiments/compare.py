@@ -73,6 +73,3 @@ def run(
                     writer.about.setdefault("failures", {})[part] = str(error)
     join_parts(writer, journal)
     writer.finish(journal.notes, journal.problems, write_compare)
-
-
-run.learns_maps = True  # type: ignore[attr-defined]

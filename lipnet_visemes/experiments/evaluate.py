@@ -18,14 +18,14 @@ from lipnet_visemes.evaluation import testing
 from lipnet_visemes.evaluation.tables import joined
 from lipnet_visemes.language.lexicon import UNSPOKEN, load_lexicon
 from lipnet_visemes.plugins import Trust
-from lipnet_visemes.recogniser.recogniser import NEW_SPEAKER, Recogniser, frames_of
+from lipnet_visemes.recogniser.recogniser import NEW_SPEAKER, Frames, Recogniser, frames_of
 from lipnet_visemes.recogniser.recordings import Recording
 from lipnet_visemes.report.page import write_evaluation
 from lipnet_visemes.report.summary import print_results
 from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.files import read_json
-from lipnet_visemes.store.run import AUDIO, SPLIT, TRAINED_ON, Run, RunWriter, file_name
+from lipnet_visemes.store.run import AUDIO, SPLIT, TRAINED_ON, Run, RunWriter, file_name, front_end_of
 from lipnet_visemes.visemes.maps import BEAR, LEARNED, VisemeMap, load_map
 from lipnet_visemes.visemes.scorer import Scorer
 
@@ -46,6 +46,15 @@ class TestSet(NamedTuple):
     utterances: Sequence[Utterance]
     max_lost: float
     lexicon: Path | None  # for the phoneme scores of words that the run lacks
+
+
+class Read(NamedTuple):
+    """The utterances that a run was not trained on, through one of its front ends."""
+
+    utterances: list[Utterance]
+    speakers: list[str]  # as the run knows them
+    frames: list[Frames]
+    digest: str
 
 
 def test_utterances(corpus: Corpus, split: Split) -> list[Utterance]:
@@ -69,15 +78,35 @@ def _trained_on(run: Run, corpus: Corpus, opened: dict[Utterance, Recording | In
     return [u for u in opened if (u.id, u.speaker) in trained]
 
 
-def _scorer(whole: Run, recogniser: Recogniser, corpus: Corpus, words: set[str], lexicon: Path | None) -> Scorer:
-    """Words are pronounced as the run had them. Others are looked up, in the run's lexicon file if that is at hand."""
-    if lexicon is None and (whole.folder / "config.yaml").is_file():
-        named = whole.settings()["language"]["lexicon"]
-        lexicon = as_path(named) if named and as_path(named).is_file() else corpus.lexicon
+def _scorer(whole: Run, recogniser: Recogniser, test: TestSet, words: set[str]) -> Scorer:
+    """Words are pronounced as the run had them. Others are looked up."""
     known = {word: variants for word, variants in recogniser.system.lexicon.items() if variants != [(UNSPOKEN,)]}
     about = whole.about
     score_map = VisemeMap(about["score_map"], about["score_visemes"]) if "score_map" in about else load_map("fisher")
-    return Scorer(load_lexicon(words - known.keys(), lexicon, corpus.pronunciations) | known, score_map)
+    return Scorer(load_lexicon(words - known.keys(), test.lexicon, test.corpus.pronunciations) | known, score_map)
+
+
+def _read(
+    run: Run, entry: SystemFacts, recogniser: Recogniser, test: TestSet, choice: str | None, journal: Journal
+) -> Read:
+    front_end, opener = recogniser.front_end, recogniser.opener
+    utterances = [u for u in without_silences(test.utterances) if u.words]
+    known_as = {u.speaker: _known_as(u.speaker, choice, entry) for u in utterances}
+    loads = [u.hear if front_end.settings.listens else u.load for u in utterances]
+    opened = dict(zip(utterances, opener(loads, speakers=[known_as[u.speaker] for u in utterances]), strict=True))
+    if trained_on := _trained_on(run, test.corpus, opened):
+        journal.note(f"Left out, since the run was trained on them: {listing((u.id for u in trained_on), 5)}.")
+        journal.report("skipped", [(u, "the run was trained on it") for u in trained_on])
+    for u in trained_on:
+        del opened[u]
+    if not opened:
+        raise InputError(f"there is nothing with words to score that {run.folder} was not trained on")
+    utterances, speakers = list(opened), [known_as[u.speaker] for u in opened]
+    frames = frames_of(front_end, list(opened.values()), speakers, opener.cache)
+    lost = {u.id: x for u, x in zip(utterances, frames, strict=True) if isinstance(x, InputError)}
+    check_losses("the test utterances", lost, len(utterances) - len(lost), test.max_lost)
+    content = [(u.id, u.speaker, u.words, getattr(item, "digest", None)) for u, item in opened.items()]
+    return Read(utterances, speakers, frames, digest(content))
 
 
 def _test(
@@ -85,44 +114,23 @@ def _test(
     entry: SystemFacts,
     recogniser: Recogniser,
     test: TestSet,
-    choice: str | None,
+    read: Read,
+    seed: int,
     writer: RunWriter,
     journal: Journal,
 ) -> tuple[dict[str, pd.DataFrame], SystemFacts]:
     """Score one system, and write its confusions."""
-    run, front_end, system, opener = whole.holding(entry), recogniser.front_end, recogniser.system, recogniser.opener
-    utterances = [u for u in without_silences(test.utterances) if u.words]
-    known_as = {u.speaker: _known_as(u.speaker, choice, entry) for u in utterances}
-    with writer.stage("front_end"):
-        loads = [u.hear if front_end.settings.listens else u.load for u in utterances]
-        opened = dict(zip(utterances, opener(loads, speakers=[known_as[u.speaker] for u in utterances]), strict=True))
-        if trained_on := _trained_on(run, test.corpus, opened):
-            journal.note(f"Left out, since the run was trained on them: {listing((u.id for u in trained_on), 5)}.")
-            journal.report("skipped", [(u, "the run was trained on it") for u in trained_on])
-        for u in trained_on:
-            del opened[u]
-        if not opened:
-            raise InputError(f"there is nothing with words to score that {whole.folder} was not trained on")
-        utterances, speakers = list(opened), [known_as[u.speaker] for u in opened]
-        frames = frames_of(front_end, list(opened.values()), speakers, opener.cache)
-    lost = {u.id: x for u, x in zip(utterances, frames, strict=True) if isinstance(x, InputError)}
-    check_losses("the test utterances", lost, len(utterances) - len(lost), test.max_lost)
-    content = [(u.id, u.speaker, u.words, getattr(item, "digest", None)) for u, item in opened.items()]
-    writer.about["data"] = digest(writer.about.get("data"), content)
+    front_end, system, (utterances, speakers, frames, _) = recogniser.front_end, recogniser.system, read
     note_unknown_words(system.lexicon, system.ngrams, utterances, journal)
-
-    train_speakers = [entry["speaker"]] if "speaker" in entry else run.about["train_speakers"]
+    train_speakers = [entry["speaker"]] if "speaker" in entry else whole.holding(entry).about["train_speakers"]
     model, is_learned = entry.get("part", entry["system"]), entry["map"].startswith((BEAR, LEARNED))
-    seed = whole.settings()["seed"] if (whole.folder / "config.yaml").is_file() else 0
     labels = testing.labels_of(model, front_end, system, is_learned, train_speakers, seed)
     with writer.stage("testing"):
         recognised = testing.recognise(system, frames, speakers, front_end.frame_rate, recogniser.decoder)
-        scorer = _scorer(whole, recogniser, test.corpus, {word for u in utterances for word in u.words}, test.lexicon)
-        seen = [name for name, taken_for in known_as.items() if taken_for in train_speakers]
-        scores = testing.score(utterances, recognised, scorer, labels, seen, journal)
-    name = file_name(f"{model}-{entry['map']}")
-    for unit, confusion in scores.confusions.items():
-        writer.write_table(f"confusions/{name}-{unit}.csv", confusion.rows())
+        scorer = _scorer(whole, recogniser, test, {word for u in utterances for word in u.words})
+        seen = [u.speaker for u, taken_for in zip(utterances, speakers, strict=True) if taken_for in train_speakers]
+        scores = testing.score(utterances, recognised, scorer, labels, set(seen), journal)
+    scores.write_confusions(name := file_name(f"{model}-{entry['map']}"), writer)
     writer.about |= {"score_map": scorer.map.name, "decoder": recogniser.decoder}
     writer.about["device"] = devices.name(system.model.density.device)
     facts: SystemFacts = {"name": name, "system": model, "map": entry["map"], "units": len(system.map.visemes)}
@@ -139,10 +147,20 @@ def evaluate(whole: Run, test: TestSet, choices: Choices, out: Path) -> None:
     journal.note(*corpus.notes)
     journal.report("skipped", [(u, "its text has no words") for u in without_silences(test.utterances) if not u.words])
     with RunWriter(out, digest({**whole.about}, entries, choices.speaker, choices.decoder, test.lexicon)) as writer:
-        tested = []
+        settings = whole.settings() if (whole.folder / "config.yaml").is_file() else {}
+        if test.lexicon is None and settings:  # the run's own file, if that is at hand
+            named = settings["language"]["lexicon"]
+            test = test._replace(lexicon=as_path(named) if named and as_path(named).is_file() else corpus.lexicon)
+        tested, read = [], dict[Path, Read]()
         for entry in entries:
             recogniser = Recogniser.of(whole, entry, entry.get("speaker", choices.speaker or NEW_SPEAKER), *choices[2:])
-            tested.append(_test(whole, entry, recogniser, test, choices.speaker, writer, journal))
+            run = whole.holding(entry)
+            if (front_end := run.folder / front_end_of(entry)) not in read:
+                with writer.stage("front_end"):
+                    read = {front_end: _read(run, entry, recogniser, test, choices.speaker, journal)}
+            writer.about["data"] = digest(writer.about.get("data"), read[front_end].digest)
+            seed = settings.get("seed", 0)
+            tested.append(_test(whole, entry, recogniser, test, read[front_end], seed, writer, journal))
         writer.check_free()
         writer.write_frames(joined([tables for tables, _ in tested]))
         writer.about |= {"evaluated": whole.folder.resolve().name, "systems": [facts for _, facts in tested]}

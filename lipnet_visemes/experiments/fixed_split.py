@@ -160,8 +160,7 @@ def _save_system(
     model: str, system: System, evaluated: Evaluated, scores: testing.Scores, writer: RunWriter
 ) -> SystemFacts:
     name = file_name(f"{model}-{system.map.name}")
-    for unit, confusion in scores.confusions.items():
-        writer.write_table(f"confusions/{name}-{unit}.csv", confusion.rows())
+    scores.write_confusions(name, writer)
     if system.map.groups_phonemes:
         writer.write_table(f"maps/{file_name(system.map.name)}.csv", system.map.rows())
     system.save(writer.folder / model_of({"name": name}))

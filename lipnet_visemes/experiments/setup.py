@@ -87,5 +87,5 @@ class Setup:
 
     def resumable(self, writer: RunWriter) -> Estimator:
         """The estimator, with checkpoints that only this part of this run on this data will take up."""
-        scope = digest([writer.about.get(key) for key in ("settings", "data", "plugins")], writer.part_name)
+        scope = digest(writer.inputs, writer.part_name)
         return replace(self.estimator, checkpoints=Checkpoints(writer.unfinished, scope))

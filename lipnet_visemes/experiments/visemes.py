@@ -42,6 +42,3 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> Prepared:
     writer.about["clustering"] = rule._asdict() | figures | {"linked": clustered.linked}
     writer.finish(journal.notes, journal.problems, write_page)
     return prepared
-
-
-run.learns_maps = True  # type: ignore[attr-defined]

@@ -228,6 +228,11 @@ class RunWriter:
         for name, table in tables.items():
             write_frame(self.folder / name, table)
 
+    @property
+    def inputs(self) -> list[object]:
+        """Digests of all that the results depend on: the settings, the data and the plug-ins' code."""
+        return [self.about.get(key) for key in ("settings", "data", "plugins")]
+
     def write_table(self, name: str, rows: Iterable[Sequence[object]]) -> None:
         write_atomically(self.folder / name, format_rows(rows).encode())
 
