@@ -12,18 +12,19 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from lipnet_visemes.errors import InputError
 
-Trust = Collection[str | Callable[..., Any]]
-"""The names of modules that a run may import from, or the classes themselves."""
+Trust = Collection[str | ModuleType | Callable[..., Any]]
+"""The modules that a run may import from, or the classes themselves. Either may be given by its name."""
 
 is_being_found = ContextVar("is_being_found", default=False)
 """Whether a user's module is being imported in order to open a run."""
 
 _BUILT_IN = "lipnet_visemes."
+_DRIFT = 0.05  # of a plug-in's output; far more than another device or version of torch changes it by
 _RUNNING = "__main__", "__mp_main__"  # a script or a notebook, in the first process and in those that it starts
 
 
@@ -116,8 +117,11 @@ def stored(factory: partial[Any]) -> dict[str, Any]:
 
 def find(name: str, trust: Trust) -> Any:
     """The class or function that a run names. Nothing outside this package is imported unless it is trusted."""
-    for trusted in trust:
-        if not isinstance(trusted, str) and name in (name_of(trusted), f"__main__.{trusted.__qualname__}"):
+    trust = [trusted.__name__ if isinstance(trusted, ModuleType) else trusted for trusted in trust]
+    for trusted in (trusted for trusted in trust if not isinstance(trusted, str)):
+        if not hasattr(trusted, "__qualname__"):
+            raise InputError(f"trust takes your modules, their names or your classes, and not {trusted!r:.80}")
+        if name in (name_of(trusted), f"__main__.{trusted.__qualname__}"):
             return trusted
     module = name.rpartition(".")[0]
     if name.startswith(_BUILT_IN):
@@ -127,7 +131,7 @@ def find(name: str, trust: Trust) -> Any:
         return target
     if "<locals>" in name or module == "__main__":
         raise InputError(f"the run needs {name}, which no module has. In Python, give that class as trust=[...]")
-    if not any(name.startswith(f"{trusted}.") for trusted in trust if isinstance(trusted, str)):
+    if not any(f"{name}.".startswith(f"{trusted}.") for trusted in trust if isinstance(trusted, str)):
         raise InputError(
             f"the run needs {name}, and importing that would run its code. If you trust it, give --trust {module}, "
             f"or in Python trust=[{module!r}]"
@@ -137,9 +141,31 @@ def find(name: str, trust: Trust) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"the run needs {name}, which cannot be imported from here: {error}") from error
+        advice = "Run this in that module's folder, or put the folder on PYTHONPATH"
+        raise InputError(f"the run needs {name}, which cannot be imported from here: {error}. {advice}") from error
     finally:
         is_being_found.reset(token)
+
+
+def check_unchanged(factory: partial[Any], rebuild: Callable[[], Any], saved_output: Any) -> None:
+    """Refuse a user's class whose code no longer fits the saved weights, or computes something else with them.
+
+    `rebuild` loads the weights, and returns the output for the fixed input that gave `saved_output`.
+    """
+    import numpy as np
+
+    changed = f"{name_of(factory.func)} has changed since the run was trained"
+    advice = "Put back the version that it was trained with, or train again"
+    try:
+        output = np.asarray(rebuild())
+    except (RuntimeError, AttributeError, TypeError) as error:
+        if "out of memory" in str(error):
+            raise
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"{changed}, and does not take the saved weights ({cause}). {advice}") from error
+    saved = np.asarray(saved_output)
+    if output.shape != saved.shape or np.linalg.norm(output - saved) > _DRIFT * np.linalg.norm(saved - saved.mean()):
+        raise InputError(f"{changed}: with the same weights, it gives other output. {advice}")
 
 
 def restored(about: Mapping[str, Any], trust: Trust) -> partial[Any]:

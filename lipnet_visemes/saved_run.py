@@ -119,7 +119,10 @@ class SavedRun:
         from lipnet_visemes.experiments.evaluate import Choices, TestSet, evaluate, test_utterances
 
         for key in split:
-            check_choice("each keyword", key, SPLIT_KEYS)
+            if key not in SPLIT_KEYS:
+                raise InputError(
+                    f"evaluate takes lexicon, {', '.join(SPLIT_KEYS)}, but not {key}; see load for the rest"
+                )
         corpus = checked(corpus)
         chosen = Split(**{key: x for key, x in corpus.source.get("keys", {}).items() if key in SPLIT_KEYS} | split)
         choices = Choices(self.system, self.speaker, self._cache_folder, self.decoder, self.device, self.trust)

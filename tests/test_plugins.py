@@ -6,7 +6,9 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import plugins_of_a_user
 import pytest
+import torch
 from builders import about, table, word_error
 from plugins_of_a_user import Dealt, Net
 
@@ -71,6 +73,31 @@ def test_an_encoder_is_fitted_on_training_clips_and_is_saved(train):
     assert recogniser.front_end.encoder.module.clips == about(run)["utterances"]["train"] == 32
     (words,) = recogniser.transcribe([run / "examples/synthetic1_005.npz"])
     assert " ".join(word.text for word in words) == table(run / "hypotheses.csv")[0]["text"]
+
+
+@pytest.mark.parametrize("kind", ["Net", "Blocks"])
+def test_a_run_refuses_a_plugin_that_now_computes_something_else(train, monkeypatch, kind):
+    encoder = f"features.encoder._target_={MINE}.Blocks"
+    run = train(*DEMO[:-1], *([DEMO[-1], encoder] if kind == "Blocks" else ["model=ctc", NET[0], "training.epochs=1"]))
+    plugin = getattr(plugins_of_a_user, kind)
+    forward, build = plugin.forward, plugin.__init__
+
+    def with_another_layer(self, *arguments, **keywords):
+        build(self, *arguments, **keywords)
+        self.added = torch.nn.Linear(2, 2)
+
+    monkeypatch.setattr(plugin, "forward", lambda *arguments: forward(*arguments) * 1.0001)
+    for trust in plugins_of_a_user, f"{MINE}.{kind}":
+        (words,) = lv.load(run, trust=trust).transcribe([run / "examples/synthetic1_005.npz"])
+        assert " ".join(word.text for word in words) == table(run / "hypotheses.csv")[0]["text"]
+    with pytest.raises(lv.InputError, match="trust takes your modules"):
+        Recogniser.load(run, trust=[True])
+    monkeypatch.setattr(plugin, "forward", lambda *arguments: -forward(*arguments))
+    with pytest.raises(lv.InputError, match=f"{kind} has changed .* other output"):
+        Recogniser.load(run, trust=[MINE])
+    monkeypatch.setattr(plugin, "__init__", with_another_layer)
+    with pytest.raises(lv.InputError, match=f"{kind} has changed .*added.weight"):
+        Recogniser.load(run, trust=[MINE])
 
 
 def test_an_edited_encoder_is_not_read_from_the_cache(train, write, monkeypatch, tmp_path):

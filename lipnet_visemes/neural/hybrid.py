@@ -63,7 +63,7 @@ class HybridScorer(FrameScorer):
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         about, inner = self.triphones.stored()
-        hybrid = {**plugins.stored(self.network), "shape": self.shape, "statics": self.statics, "fusion": self.fusion}
+        hybrid = self._about_network() | {"statics": self.statics, "fusion": self.fusion}
         return about | {"hybrid": hybrid}, self.state_dict() | {_INNER + name: x for name, x in inner.items()}
 
     @classmethod
@@ -72,5 +72,5 @@ class HybridScorer(FrameScorer):
         inner = {name.removeprefix(_INNER): x for name, x in state.items() if name.startswith(_INNER)}
         network, triphones = stored_network(saved, trust), Triphones.restored(about, inner)
         scorer = cls(network, tuple(saved["shape"]), triphones, saved["statics"], saved["fusion"])
-        scorer.load_state_dict({name: state[name] for name in scorer.state_dict()})
-        return scorer.eval()
+        known = scorer.state_dict()  # the triphones store more than their parameters
+        return scorer._load({k: x for k, x in state.items() if k in known or not k.startswith(_INNER)}, saved)

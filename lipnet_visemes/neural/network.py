@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from lipnet_visemes.networks.tcn import Tcn
 from lipnet_visemes.neural.ctc import Ctc
 
 _ACTIVATIONS = 12  # floats alive at once in a forward pass, for each value of a frame
+_PROBE_FRAMES, _PROBE_VALUES = 50, 100
 
 
 def stored_network(about: dict[str, Any], trust: plugins.Trust) -> partial[Any]:
@@ -81,6 +82,32 @@ class FrameScorer(nn.Module):
     def sizes(self) -> dict[str, int]:
         return {"parameters": sum(map(torch.numel, self.parameters()))}
 
+    @torch.no_grad()
+    def _probe(self) -> list[float]:
+        """A sample of the output for fixed noise, which shows whether a user's code has been edited."""
+        device, rng = self.density.device, np.random.default_rng(0)
+        size = 1, _PROBE_FRAMES, *self.shape
+        noise = rng.normal(size=size) if len(self.shape) == 1 else rng.integers(0, 256, size)
+        with torch.random.fork_rng([]), devices.full_float32(device):
+            torch.default_generator.manual_seed(0)
+            output = self.eval()(torch.from_numpy(noise).to(device), np.array([_PROBE_FRAMES])).flatten()
+        return output[:: len(output) // _PROBE_VALUES + 1].tolist()
+
+    def _about_network(self) -> dict[str, Any]:
+        probe = {} if plugins.is_built_in(self.network.func) else {"probe": self._probe()}
+        return {**plugins.stored(self.network), "shape": self.shape, **probe}
+
+    def _load(self, state: dict[str, Tensor], about: dict[str, Any]) -> Self:
+        def rebuild() -> list[float]:
+            self.load_state_dict(state)
+            return self._probe()
+
+        if "probe" in about:
+            plugins.check_unchanged(self.network, rebuild, about["probe"])
+        else:
+            self.load_state_dict(state)
+        return self.eval()
+
 
 class CtcScorer(FrameScorer):
     """Its scores are the log-probabilities of the blank and of `ctc.tokens`."""
@@ -109,13 +136,10 @@ class CtcScorer(FrameScorer):
         return super().sizes() | {"units": len(self.ctc.tokens) - len(SILENCES)}
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        about = {**plugins.stored(self.network), "shape": self.shape, "spellings": self.ctc.spellings}
-        return {"network": about}, self.state_dict()
+        return {"network": self._about_network() | {"spellings": self.ctc.spellings}}, self.state_dict()
 
     @classmethod
     def restored(cls, about: dict[str, Any], state: dict[str, Tensor], trust: plugins.Trust = ()) -> "CtcScorer":
         saved = about["network"]
         spellings = {word: list(map(tuple, variants)) for word, variants in saved["spellings"].items()}
-        scorer = cls(stored_network(saved, trust), tuple(saved["shape"]), spellings)
-        scorer.load_state_dict(state)
-        return scorer.eval()
+        return cls(stored_network(saved, trust), tuple(saved["shape"]), spellings)._load(state, saved)

@@ -101,14 +101,27 @@ class CustomEncoder(Encoder):
             raise unsaved
         return rebuilt
 
+    def _probe(self) -> np.ndarray:
+        """Its output for fixed noise, which stands for the code that it calls, since that may have been edited."""
+        noise = np.random.default_rng(0).integers(0, 256, (_PROBE_FRAMES, *self.picture_size, 3), np.uint8)
+        return self(Mouth(noise, 0))
+
     def arrays(self) -> Arrays:
-        return flatten({"state": self.module.state_dict(), "picture_size": self.picture_size})
+        return flatten({"state": self.module.state_dict(), "picture_size": self.picture_size, "probe": self._probe()})
 
     @classmethod
     def from_arrays(cls, settings: FeatureSettings, arrays: Arrays, device: torch.device = devices.CPU) -> Self:
+        assert settings.encoder
         saved, module = unflatten(arrays), cls._built(settings)
-        _load_state(module, saved["state"])
-        return cls(settings, device, module=module.to(device).eval(), picture_size=saved["picture_size"])
+        encoder = cls(settings, device, module=module, picture_size=saved["picture_size"])
+
+        def rebuild() -> np.ndarray:
+            _load_state(module, saved["state"])
+            module.to(device).eval()
+            return encoder._probe()
+
+        plugins.check_unchanged(settings.encoder, rebuild, saved["probe"])
+        return encoder
 
     @torch.no_grad()
     def __call__(self, mouth: Mouth) -> np.ndarray:
@@ -130,11 +143,9 @@ class CustomEncoder(Encoder):
         return values if recording.track is None else recording.track.evenly(values)
 
     def identity(self) -> str:
-        """Its output for fixed noise stands for the code that it calls, which may have been edited."""
         assert self.settings.encoder
-        noise = np.random.default_rng(0).integers(0, 256, (_PROBE_FRAMES, *self.picture_size, 3), np.uint8)
         code = plugins.stored(self.settings.encoder), plugins.code_of(self.settings.encoder.func)
-        return digest(code, self.arrays(), self(Mouth(noise, 0)))
+        return digest(code, self.arrays())
 
     def is_worth_caching(self, recording: Recording) -> bool:
         return True
