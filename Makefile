@@ -57,7 +57,7 @@ $(K2)/installed: tests/k2-requirements.txt
 		--abi none --platform any --ignore-requires-python --dest $(K2)/wheel k2==1.23.4
 	mv $(K2)/wheel/*.whl $(K2)/wheel/k2-1.23.4-py3-none-any.whl
 	$(K2)/bin/python -m pip install --quiet $(K2)/wheel/*.whl --requirement $<
-	$(K2)/bin/python -m pip install --quiet --no-deps --editable .
+	$(K2)/bin/python -m pip install --quiet --no-deps --ignore-requires-python --editable .
 	sed -i 's/^@dataclass$$/@dataclass(unsafe_hash=True)/' \
 		$(K2)/lib/python3.11/site-packages/torch/distributed/_shard/sharded_tensor/metadata.py
 	touch $@

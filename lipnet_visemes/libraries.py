@@ -1,6 +1,8 @@
 """Other libraries: whether one is installed, and how to import the large ones quickly."""
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,5 +25,17 @@ def importing() -> Iterator[None]:
     finally:
         if len(sys.modules) > modules + 200:
             gc.freeze()
+            atexit.register(gc.unfreeze)  # or Triton would report its objects as leaks
         if was_enabled:
             gc.enable()
+
+
+def skip_final_collection() -> None:
+    """For the very end of a command, since collecting torch's objects would take over a second.
+
+    Triton then lists what was not collected as leaks. It has no switch for that, so the stream is closed to it.
+    """
+    gc.freeze()
+    if "triton" in sys.modules and sys.stderr:
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from lipnet_visemes.errors import InputError
 
@@ -26,6 +26,16 @@ is_being_found = ContextVar("is_being_found", default=False)
 _BUILT_IN = "lipnet_visemes."
 _DRIFT = 0.05  # of a plug-in's output; far more than another device or version of torch changes it by
 _RUNNING = "__main__", "__mp_main__"  # a script or a notebook, in the first process and in those that it starts
+
+
+class Factory(Protocol):
+    """A `functools.partial` of a class."""
+
+    @property
+    def func(self) -> Callable[..., Any]: ...
+    @property
+    def keywords(self) -> dict[str, Any]: ...
+    def __call__(self, **supplied: Any) -> Any: ...
 
 
 def name_of(target: Any) -> str:
@@ -97,7 +107,7 @@ def as_factory(key: str, given: Any, *supplied: str) -> partial[Any]:
     return factory
 
 
-def build_module(key: str, factory: partial[Any], **supplied: Any) -> Any:
+def build_module(key: str, factory: Factory, **supplied: Any) -> Any:
     from torch import nn
 
     module = factory(**supplied)
@@ -111,7 +121,7 @@ def shape_of(value: Any) -> str:
     return f"shape {tuple(value.shape)}" if hasattr(value, "shape") else f"a {type(value).__name__}"
 
 
-def stored(factory: partial[Any]) -> dict[str, Any]:
+def stored(factory: Factory) -> dict[str, Any]:
     return {"class": name_of(factory.func), "arguments": factory.keywords}
 
 
@@ -147,7 +157,7 @@ def find(name: str, trust: Trust) -> Any:
         is_being_found.reset(token)
 
 
-def check_unchanged(factory: partial[Any], rebuild: Callable[[], Any], saved_output: Any) -> None:
+def check_unchanged(factory: Factory, rebuild: Callable[[], Any], saved_output: Any) -> None:
     """Refuse a user's class whose code no longer fits the saved weights, or computes something else with them.
 
     `rebuild` loads the weights, and returns the output for the fixed input that gave `saved_output`.

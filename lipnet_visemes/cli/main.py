@@ -12,7 +12,7 @@ from typing import Any
 
 from lipnet_visemes import __version__
 from lipnet_visemes.errors import plain_errors
-from lipnet_visemes.libraries import importing
+from lipnet_visemes.libraries import importing, skip_final_collection
 
 _UNDER_HYDRA = {
     "train": "run an experiment; takes Hydra overrides, such as corpus=grid corpus.root=DIR",
@@ -142,8 +142,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # collecting torch's objects at exit would take half a second
-    gc.set_threshold(100_000)  # and the usual 700 would slow the imports that commands make as they go
+    atexit.register(skip_final_collection)
+    gc.set_threshold(100_000)  # the usual threshold would slow the imports that commands make as they go
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # what is printed, `score` and `units=` read

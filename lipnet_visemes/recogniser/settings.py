@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 from lipnet_visemes import plugins
 from lipnet_visemes.defaults import defaults
@@ -44,7 +42,7 @@ class FeatureSettings:
     deltas: int = _FEATURES.deltas
     delta_window: int = _FEATURES.delta_window
     width: int | None = _FEATURES.width
-    encoder: partial[Any] | None = None  # what builds the module of `custom`
+    encoder: plugins.Factory | None = None  # what builds the module of `custom`
 
     def __post_init__(self) -> None:
         check_choice("features.kind", self.kind, KINDS)
