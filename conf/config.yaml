@@ -87,6 +87,7 @@ report:
 study:
   _target_: lipnet_visemes.experiments.study.settings.Study
   folds: 10
+  map: null # that the protocols compare: bear, or learned, which it is if a size or a clusterer is given
   maps: nested # or pooled, as in the paper
   protocols: [SSD, MS, SI, DSD, DSD&D, reference]
   variants: false

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lipnet_visemes.models.monophone import Monophone
     from lipnet_visemes.models.triphone import Triphone
     from lipnet_visemes.saved_run import SavedRun, load
+    from lipnet_visemes.visemes.annealing import LooksAndWords
     from lipnet_visemes.visemes.clusterers import Evidence, MostConfused
     from lipnet_visemes.visemes.maps import VisemeMap
 
@@ -33,6 +34,7 @@ __all__ = [
     "Hybrid",
     "InputError",
     "LipNet",
+    "LooksAndWords",
     "Monophone",
     "MostConfused",
     "SavedRun",
@@ -55,6 +57,7 @@ _MODULES = {
     "models.monophone": ["Monophone"],
     "models.triphone": ["Triphone"],
     "saved_run": ["SavedRun", "load"],
+    "visemes.annealing": ["LooksAndWords"],
     "visemes.clusterers": ["Evidence", "MostConfused"],
     "visemes.maps": ["VisemeMap"],
 }

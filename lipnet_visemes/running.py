@@ -33,7 +33,9 @@ def run(settings: Settings, request: Request, corpus: "Corpus | None" = None, ru
         experiment = group(settings, "experiment").func.__module__.rpartition(".")[2]
 
     clustering = settings["callbacks"].get("clustering")
-    is_asked = isinstance(clustering, dict) and (clustering.get("method") or clustering.get("size", "auto") != "auto")
+    is_asked = isinstance(clustering, dict) and (
+        clustering.get("method") or clustering.get("size") not in ("auto", None)
+    )
     if is_asked and not (experiment in _LEARN_MAPS and settings.get("compare", {}).get("maps", True)):
         raise InputError("a clusterer or a size does nothing here, since this experiment learns no map")
     if "compare" in settings:

@@ -17,13 +17,14 @@ from lipnet_visemes.neural.ctc import BLANK, Ctc
 from lipnet_visemes.neural.network import CtcScorer
 from lipnet_visemes.recogniser.recogniser import Recogniser
 from lipnet_visemes.store.run import Run
-from lipnet_visemes.visemes.maps import VisemeMap, load_units
+from lipnet_visemes.visemes.maps import VisemeMap
 
 LEXICON = {"see": [("s", "iy")], "each": [("iy", "ch")], "pub": [("p", "ah", "b")], "amp": [("ae", "m", "p")]}
+CHARACTERS = VisemeMap("characters", {}, "characters")
 LABIALS = VisemeMap("labials", {"sil": ["b", "m", "p"], "two words": ["iy"]}).over("s iy ch p ah b ae m".split())
 
 
-@pytest.mark.parametrize("units", [load_units("characters"), load_units("words"), LABIALS])
+@pytest.mark.parametrize("units", [CHARACTERS, VisemeMap("words", {}, "words"), LABIALS])
 def test_the_loss_and_its_gradient_are_those_of_torchs_ctc(units):
     ctc, sentences = Ctc(units.spell(LEXICON)), [["see", "each"], ["amp", "pub", "pub"], []]
     graph = stack(list(map(Compiler(ctc.topology, ctc.lexicon).transcript, sentences)))
@@ -45,7 +46,7 @@ def test_the_loss_and_its_gradient_are_those_of_torchs_ctc(units):
 
 
 def test_outputs_decode_to_words_through_the_lexicon():
-    ctc = Ctc(load_units("characters").spell(LEXICON))
+    ctc = Ctc(CHARACTERS.spell(LEXICON))
     compiler = Compiler(ctc.topology, ctc.lexicon)
     outputs = np.array(
         [0 if t == "-" else ctc.tokens.index(t) + 1 for t in "sil - s s e - e sp a m p p - sp sil -".split()]

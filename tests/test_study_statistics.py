@@ -12,8 +12,9 @@ from lipnet_visemes.report.study.paper import weighted_score
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.scoring.significance import holm, permutation_test, wilcoxon
 from lipnet_visemes.visemes.clustering import cluster
-from lipnet_visemes.visemes.controls import merging, random_like
+from lipnet_visemes.visemes.controls import random_like
 from lipnet_visemes.visemes.distances import distances, most_typical
+from lipnet_visemes.visemes.linkage import merging
 from lipnet_visemes.visemes.maps import published_maps
 
 PHONES = "aa ae iy uw b p m f v t d s".split()

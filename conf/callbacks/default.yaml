@@ -6,8 +6,9 @@ clustering:
   scales: [1, 2, 4, 8, 16, 32] # of the phoneme bigram
   penalties: [0, 1, 2, 3]
   relative_penalties: true # each penalty is multiplied by the scale
-  method: null # a clusterer, as callbacks.clustering.method._target_=mine.Clusterer, for the map `learned`
-  size: auto # of that map: a number, a list, or as many visemes as `bear` has
+  size: auto # of the map `learned`: a number, a list, or null for no such map
+  looks: 4.0 # the points of word error that it is worth to halve the looks that it hides
+  method: null # your own clusterer for it, as callbacks.clustering.method._target_=mine.Clusterer
 
 evaluation:
   _target_: lipnet_visemes.training.callbacks.P2VEvaluation

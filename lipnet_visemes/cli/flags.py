@@ -9,4 +9,4 @@ from lipnet_visemes.errors import InputError
 def refuse(arguments: Namespace, flags: Sequence[str], reason: str) -> None:
     for flag in flags:
         if getattr(arguments, flag) not in (None, False):
-            raise InputError(f"--{flag} does not apply: {reason}")
+            raise InputError(f"--{flag.replace('_', '-')} does not apply: {reason}")

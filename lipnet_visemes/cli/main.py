@@ -44,11 +44,14 @@ def _recognising(commands: Any) -> None:
     transcribe("--n-best", type=int, default=1, metavar="N", help="print up to N sentences a file; needs k2")
     transcribe("--json", action="store_true", help="print words, times, confidences and alternatives")
     align = _with_a_run(
-        commands, "align", "write words, phonemes and visemes as TextGrid and JSON", "recognition.align"
+        commands, "align", "write words, phonemes and visemes as TextGrid, JSON and Rhubarb's cues", "recognition.align"
     )
     align("--text", help="what is said in the one file (default: what is recognised)")
     align("--transcripts", type=Path, metavar="FILE", help="what is said in each, in a form that score reads")
     align("--map", help="one of the run's, a published map or a file (default: the system's own, or its score map)")
+    align(
+        "--cues", choices=("shapes", "visemes"), default="shapes", help="in Rhubarb's files: A to H, or the map's names"
+    )
     align("--lexicon", type=Path, metavar="FILE", help="for words that the run never saw (default: CMUdict)")
     align("--out", type=Path, default=Path("alignments"), help="where to write (default: alignments)")
     align("--force", action="store_true", help="replace files that are there")
@@ -98,6 +101,7 @@ def _scoring(commands: Any) -> None:
 
     cluster = _command(commands, "cluster", "cluster a phoneme confusion matrix into visemes", "scoring.cluster")
     cluster("confusions", type=Path, metavar="CSV", help="a matrix whose rows are the true labels")
+    cluster("--size", type=int, metavar="N", help="give a map of N visemes (default: as many as Bear's rule finds)")
     cluster("--mix", action="store_true", help="let vowels join consonants")
     cluster("--min-rate", type=float, default=0.0, help="the least rate of confusion that links two phonemes")
     cluster("--relaxed", action="store_true", help="let a lone phoneme join a viseme by any one link")

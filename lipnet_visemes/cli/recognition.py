@@ -9,6 +9,7 @@ from typing import Any
 from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.cli.outputs import failed, names_of, stems
 from lipnet_visemes.errors import InputError
+from lipnet_visemes.formats import rhubarb
 from lipnet_visemes.formats.clips import Video
 from lipnet_visemes.formats.paths import locate
 from lipnet_visemes.formats.textgrid import format_textgrid
@@ -17,10 +18,11 @@ from lipnet_visemes.formats.transcripts import matching_ids, read_transcripts, t
 from lipnet_visemes.language.lexicon import load_lexicon, phones_of
 from lipnet_visemes.recogniser.aligner import Aligner
 from lipnet_visemes.recogniser.recogniser import Recogniser, sentences_of
-from lipnet_visemes.recogniser.system import Sentence
+from lipnet_visemes.recogniser.system import Sentence, Word
 from lipnet_visemes.store.files import write_atomically, write_json
 from lipnet_visemes.store.run import AUDIO, Run, name_of
 from lipnet_visemes.visemes.maps import VisemeMap, load_map
+from lipnet_visemes.visemes.mouth_shapes import mouth_shapes, shape_of
 from lipnet_visemes.visemes.run_maps import map_of_run
 
 
@@ -97,14 +99,25 @@ def _has_sound(path: Path) -> bool:
         return False
 
 
+def _write_cues(
+    tiers: dict[str, list[Word]], duration: float, units: VisemeMap, kind: str, clip: Path, stem: Path
+) -> None:
+    """A phoneme that the map leaves out keeps its own shape."""
+    timed, shapes = tiers["visemes"], mouth_shapes(units)
+    if kind == "shapes":
+        pairs = zip(timed, tiers["phonemes"], strict=True)
+        timed = [viseme._replace(text=shapes.get(viseme.text) or shape_of(phoneme.text)) for viseme, phoneme in pairs]
+    cues = rhubarb.cues_of(timed, duration)
+    write_atomically(stem.with_name(f"{stem.name}.tsv"), rhubarb.format_tsv(cues).encode())
+    write_json(stem.with_name(f"{stem.name}.json"), rhubarb.as_json(cues, clip.name))
+
+
 def align(arguments: Namespace) -> int:
     if arguments.text is None and not arguments.transcripts:
         refuse(arguments, ["lexicon"], "without --text or --transcripts, only the run's own words are aligned")
-    names, texts, run = (
-        stems(arguments.files, arguments.out, (".TextGrid", ".json"), arguments.force),
-        _texts(arguments),
-        Run(arguments.run),
-    )
+    names = stems(arguments.files, arguments.out, (".TextGrid", ".json"), arguments.force)
+    stems(arguments.files, arguments.out / "rhubarb", (".tsv", ".json"), arguments.force)
+    texts, run = _texts(arguments), Run(arguments.run)
     with run.checked():
         system = arguments.system
         if (
@@ -153,5 +166,6 @@ def align(arguments: Namespace) -> int:
             arguments.out / f"{name}.json",
             {"duration": duration} | {key: [w._asdict() for w in tier] for key, tier in tiers.items()},
         )
+        _write_cues(tiers, duration, visemes, arguments.cues, path, arguments.out / "rhubarb" / name)
         print(arguments.out / f"{name}.TextGrid")
     return int(status)

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from lipnet_visemes.cli.flags import refuse
 from lipnet_visemes.errors import InputError, check_choice, check_number, listing
@@ -10,6 +11,10 @@ from lipnet_visemes.formats.tables import format_rows, has_header
 from lipnet_visemes.formats.transcript_forms import AUTO, FORMS
 from lipnet_visemes.formats.transcripts import read_pairs
 from lipnet_visemes.scoring.alignment import align
+
+if TYPE_CHECKING:
+    from lipnet_visemes.scoring.confusion import Confusion
+    from lipnet_visemes.visemes.maps import VisemeMap
 
 
 def score(arguments: Namespace) -> int:
@@ -33,6 +38,22 @@ def score(arguments: Namespace) -> int:
     return 0
 
 
+def _print_map(units: "VisemeMap", as_json: bool) -> None:
+    print(json.dumps(units.visemes, ensure_ascii=False) + "\n" if as_json else format_rows(units.rows()), end="")
+
+
+def _of_size(confusion: "Confusion", arguments: Namespace, vowels: tuple[str, ...] | None) -> "VisemeMap":
+    """Silence is no viseme, so it is left out."""
+    from lipnet_visemes.language.phones import SILENCES, canonical
+    from lipnet_visemes.visemes.linkage import of_size
+
+    refuse(arguments, ["min_rate", "relaxed"], "those belong to Bear's rule, which finds its own size")
+    spoken = confusion.only([label for label in confusion.labels if canonical(label) not in SILENCES])
+    if not 2 <= arguments.size <= len(spoken.labels):
+        raise InputError(f"--size must be from 2 to the matrix's {len(spoken.labels)} phonemes, not {arguments.size}")
+    return of_size(spoken, arguments.size, arguments.mix, vowels)
+
+
 def cluster(arguments: Namespace) -> None:
     from lipnet_visemes.language.phones import unclassed, vowel_list
     from lipnet_visemes.scoring.confusion import read_confusion
@@ -44,9 +65,10 @@ def cluster(arguments: Namespace) -> None:
     confusion, vowels = read_confusion(arguments.confusions), vowel_list(arguments.vowels)
     if not arguments.mix and (unknown := unclassed(confusion.labels, vowels)):
         print(f"Clustered as one class, since --vowels does not sort them: {listing(unknown)}.", file=sys.stderr)
+    if arguments.size is not None:
+        _print_map(_of_size(confusion, arguments, vowels), arguments.json)
+        return
     found, linked = clustering.cluster(confusion, arguments.mix, arguments.min_rate, arguments.relaxed, vowels)
-    if arguments.json:
-        print(json.dumps(found.visemes, ensure_ascii=False))
-    else:
-        print(format_rows(found.rows()), end="")
+    _print_map(found, arguments.json)
+    if not arguments.json:
         print(f"{linked:.0%} of the possible pairs were linked.", file=sys.stderr)

@@ -91,7 +91,8 @@ def setup_of(settings: Settings, corpus: "Corpus | None" = None) -> "Setup":
     from lipnet_visemes.experiments.setup import Setup
     from lipnet_visemes.models.base import Estimator
     from lipnet_visemes.store.cache import Cache
-    from lipnet_visemes.visemes.maps import VisemeMap, load_units
+    from lipnet_visemes.visemes.maps import VisemeMap
+    from lipnet_visemes.visemes.units import load_units
 
     callbacks, trainer = group(settings, "callbacks"), group(settings, "trainer")
     clustering, evaluation = callbacks.pop("clustering", None), callbacks.pop("evaluation", None)
@@ -101,11 +102,13 @@ def setup_of(settings: Settings, corpus: "Corpus | None" = None) -> "Setup":
     if any(isinstance(units, Mapping) for units in as_list(settings["units"])):
         raise InputError('a map in units needs a name: give VisemeMap("mine", visemes)')
     groups = "tracking", "features", "copies", "language", "validation", "study", "report"
+    built = {key: group(settings, key) for key in groups}
+    drawing = settings["seed"], clustering.rule.mix, built["language"].vowel_list
     return Setup(
-        **{key: group(settings, key) for key in groups},
+        **built,
         **{key: settings[key] for key in ("tracker", "decoder", "beam", "seed")},
         estimator=Estimator(group(settings, "model"), group(settings, "training"), trainer, others, settings["seed"]),
-        units=[x if isinstance(x, VisemeMap) else load_units(str(x)) for x in as_list(settings["units"])],
+        units=[x if isinstance(x, VisemeMap) else load_units(str(x), *drawing) for x in as_list(settings["units"])],
         clustering=clustering,
         evaluation=evaluation,
         cache=Cache(None if settings["cache"] is None else as_path(settings["cache"])),

@@ -9,7 +9,8 @@ import pandas as pd
 from lipnet_visemes.evaluation.tables import speaker_scores
 from lipnet_visemes.models.base import Estimator
 from lipnet_visemes.training.base import Training
-from lipnet_visemes.training.callbacks import Clustered, Evaluated, P2VEvaluation, VisemeClustering
+from lipnet_visemes.training.callbacks.clustering import Clustered, VisemeClustering
+from lipnet_visemes.training.callbacks.evaluation import Evaluated, P2VEvaluation
 from lipnet_visemes.training.data import TrainingData
 from lipnet_visemes.visemes.maps import VisemeMap
 from lipnet_visemes.visemes.scorer import Scorer
@@ -33,7 +34,7 @@ def cross_validate(
     With `clustering`, the phonemes are among the maps, and their held-out confusions are clustered.
     """
     evaluation, clustering = copy.copy(evaluation), copy.copy(clustering)  # each keeps its result
-    module = estimator.fit(data, maps, [clustering, evaluation] if clustering else [evaluation])
+    module = estimator.fit(data, maps, [evaluation, clustering] if clustering else [evaluation])
     return CrossValidation(module, list(evaluation.results.values()), clustering.result if clustering else None)
 
 

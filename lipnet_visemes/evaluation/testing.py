@@ -31,11 +31,11 @@ class Scores(NamedTuple):
 
 
 def labels_of(
-    model: str, front_end: FrontEnd, system: System, is_learned: bool, train_speakers: Sequence[str], seed: int
+    model: str, front_end: FrontEnd, system: System, train_speakers: Sequence[str], seed: int
 ) -> dict[str, object]:
     """The columns of `results.csv` that name a system."""
     trained_on = train_speakers[0] if len(train_speakers) == 1 else "all"
-    speakers = {"map_speaker": trained_on if is_learned else "all", "train_speaker": trained_on}
+    speakers = {"map_speaker": trained_on if system.map.is_learned else "all", "train_speaker": trained_on}
     return {
         "system": model,
         "features": front_end.settings.name,

@@ -30,6 +30,7 @@ from lipnet_visemes.report.study.page import write_study
 from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.run import RunWriter
 from lipnet_visemes.store.study import DSD_AND_DATA
+from lipnet_visemes.visemes.maps import LEARNED
 
 
 def _check(setup: Setup, journal: Journal) -> None:
@@ -43,6 +44,8 @@ def _check(setup: Setup, journal: Journal) -> None:
         raise InputError("every fold of the study is a test set, so it takes no EarlyStopping or ModelCheckpoint")
     if any(units.spelling for units in setup.maps):
         raise InputError("the study compares maps of phonemes, so its units cannot be characters or words")
+    if setup.study.map == LEARNED and setup.clustering.size is None:
+        raise InputError("study.map=learned needs a callbacks.clustering.size other than null")
     if setup.validation.folds != Validation().folds:
         journal.note("The study has folds of its own, so validation.* has no effect; see study.folds.")
 
@@ -64,7 +67,9 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> None:
     language, estimator = opened.vocabulary.language(usable), setup.resumable(writer)
     note_unknown_words(language.lexicon, opened.vocabulary.arpa, usable, journal)
     is_nested, slurm = setup.study.maps == "nested", setup.study.slurm
-    method = jobs.Method(estimator, setup.evaluation, setup.clustering, language, folds, is_nested, setup.beam)
+    method = jobs.Method(
+        estimator, setup.evaluation, setup.clustering, language, folds, is_nested, setup.beam, setup.study_learns
+    )
     identity = writer.inputs
 
     def speech(name: str) -> tuple[Any, ...]:
@@ -83,7 +88,7 @@ def run(setup: Setup, writer: RunWriter, journal: Journal) -> None:
         confused = workers("Phoneme recognisers", first)
         _at_least(2, confused, workers.failures)
         with writer.stage("clustering"):
-            maps = learn_maps(setup, language, {name: result["confusions"] for name, result in confused.items()})
+            maps = learn_maps(setup, language, panel, confused)
         identity.append(digest({key: [units.visemes for units in of_folds] for key, of_folds in maps.by_fold.items()}))
         second = {
             name: Job(digest(identity, name), jobs.recognise, partial(speech_and_maps, name)) for name in confused

@@ -26,7 +26,7 @@ from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import AUDIO, SPLIT, TRAINED_ON, Run, RunWriter, file_name, front_end_of
-from lipnet_visemes.visemes.maps import BEAR, LEARNED, VisemeMap, load_map
+from lipnet_visemes.visemes.maps import VisemeMap, load_map
 from lipnet_visemes.visemes.scorer import Scorer
 
 
@@ -123,8 +123,8 @@ def _test(
     front_end, system, (utterances, speakers, frames, _) = recogniser.front_end, recogniser.system, read
     note_unknown_words(system.lexicon, system.ngrams, utterances, journal)
     train_speakers = [entry["speaker"]] if "speaker" in entry else whole.holding(entry).about["train_speakers"]
-    model, is_learned = entry.get("part", entry["system"]), entry["map"].startswith((BEAR, LEARNED))
-    labels = testing.labels_of(model, front_end, system, is_learned, train_speakers, seed)
+    model = entry.get("part", entry["system"])
+    labels = testing.labels_of(model, front_end, system, train_speakers, seed)
     with writer.stage("testing"):
         recognised = testing.recognise(system, frames, speakers, front_end.frame_rate, recogniser.decoder)
         scorer = _scorer(whole, recogniser, test, {word for u in utterances for word in u.words})

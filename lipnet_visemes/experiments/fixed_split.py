@@ -30,11 +30,12 @@ from lipnet_visemes.recogniser.encoders import AamEncoder
 from lipnet_visemes.recogniser.encoding import sample
 from lipnet_visemes.recogniser.front_end import FrontEnd
 from lipnet_visemes.recogniser.hilda import Statics
-from lipnet_visemes.recogniser.recogniser import frames_of
+from lipnet_visemes.recogniser.recogniser import Frames, frames_of
 from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.run import AUDIO, SPLIT, RunWriter, file_name, front_end_of, model_of
-from lipnet_visemes.training.callbacks import Evaluated, VisemeClustering
+from lipnet_visemes.training.callbacks.clustering import VisemeClustering
+from lipnet_visemes.training.callbacks.evaluation import Evaluated
 from lipnet_visemes.training.data import Example, Fold, TrainingData
 from lipnet_visemes.training.trainer import device_of
 from lipnet_visemes.visemes.maps import VisemeMap
@@ -126,11 +127,10 @@ def train(
 
 def test(
     setup: Setup, prepared: Prepared, trained: Sequence[CrossValidation], writer: RunWriter, journal: Journal
-) -> None:
-    """Recognise the test set with every system that was trained, and write the run."""
+) -> list[Frames]:
+    """Recognise the test set with every system that was trained, and write the run. Returns the test set's frames."""
     front_end, sides, scorer = prepared.front_end, prepared.sides, prepared.opened.scorer
     speakers, train_speakers = [u.speaker for u in sides.test], list(by_speaker(sides.train))
-    learned = [units.name for fit in trained if fit.clustered for units in [fit.clustered.map, *fit.clustered.learned]]
     model = AUDIO if setup.features.listens else setup.estimator.model.name
     decoder, device = choose_decoder(setup.decoder), partial(device_of, setup.estimator.trainer)
     with writer.stage("front_end"):
@@ -141,7 +141,7 @@ def test(
             evaluated = fit.evaluated[n]
             system = evaluated.system
             assert system
-            labels = testing.labels_of(model, front_end, system, system.map.name in learned, train_speakers, setup.seed)
+            labels = testing.labels_of(model, front_end, system, train_speakers, setup.seed)
             system.model.cpu()  # so that each process can move it to its own device
             arguments = system, frames, speakers, front_end.frame_rate, decoder, device
             recognised = processes.everywhere(testing.recognise, *arguments)
@@ -154,6 +154,7 @@ def test(
     writer.about |= {"systems": systems, "train_speakers": train_speakers, "decoder": decoder}
     writer.about |= {"device": devices.name(device()), "processes": processes.count()}
     _describe_data(setup, prepared, writer)
+    return frames
 
 
 def _save_system(
@@ -162,7 +163,7 @@ def _save_system(
     name = file_name(f"{model}-{system.map.name}")
     scores.write_confusions(name, writer)
     if system.map.groups_phonemes:
-        writer.write_table(f"maps/{file_name(system.map.name)}.csv", system.map.rows())
+        system.map.save(writer.folder / "maps", file_name(system.map.name))
     system.save(writer.folder / model_of({"name": name}))
     facts = {"name": name, "system": model, "map": system.map.name, "units": len(system.map.visemes)}
     facts |= system.model.sizes() | ({"mixtures": evaluated.mixtures} if evaluated.mixtures else {})

@@ -17,7 +17,7 @@ from lipnet_visemes.store.run import RunWriter, file_name
 from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
 from lipnet_visemes.training.resuming import Checkpoints
 from lipnet_visemes.training.trainer import make_trainer
-from lipnet_visemes.visemes.maps import VisemeMap
+from lipnet_visemes.visemes.maps import LEARNED, VisemeMap
 
 _VALIDATION = defaults("config", "validation")
 
@@ -84,6 +84,11 @@ class Setup:
     def is_spelled(self) -> bool:
         """Whether every system outputs characters or words, so that none needs pronunciations."""
         return not (self.needs_phonemes or self.features.lda) and all(units and units.spelling for units in self.units)
+
+    @property
+    def study_learns(self) -> bool:
+        """Whether the study learns maps with the clusterer, beside Bear's."""
+        return self.study.map == LEARNED or self.clustering.is_chosen
 
     def resumable(self, writer: RunWriter) -> Estimator:
         """The estimator, with checkpoints that only this part of this run on this data will take up."""

@@ -1,6 +1,7 @@
 """Write a run's system and data in the formats of HTK, Kaldi and k2."""
 
 import io
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -41,6 +42,8 @@ def _htk_config(kind: Kind, front_end: FrontEnd, crosses_words: bool) -> str:
 
 
 def system_files(system: System, front_end: FrontEnd) -> Files:
+    if system.map.groups_phonemes:
+        yield "map.json", json.dumps(system.map.visemes, indent=1, ensure_ascii=False) + "\n"
     yield "htk/dict", format_dictionary(system.lexicon)
     yield "htk/lm.arpa", format_arpa(list(system.ngrams.grams()))
     yield "htk/weights", f"-s {system.weights.scale:g} -p {system.weights.penalty:g}\n"

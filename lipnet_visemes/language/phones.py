@@ -33,6 +33,7 @@ _IN_IPA = {
         ).split(","),
     )
 }
+_USUAL_IPA = {phone: spellings[0] for phone, spellings in _IN_IPA.items() if phone not in ("l", "m", "n")}
 
 
 def canonical(phone: str) -> str:
@@ -62,6 +63,14 @@ def other_spellings(phone: str) -> list[str]:
     letters = letters[0] if len(set(letters)) == 1 and not is_arpabet(letters) else letters  # a geminate, as in `ss`
     places = {name: spellings.index(letters) for name, spellings in _IN_IPA.items() if letters in spellings}
     return [letters, *sorted(places, key=places.__getitem__)]
+
+
+def in_ipa(text: str) -> str:
+    """Text whose ARPAbet phones are spelled in the IPA. It is left alone if it seems to be in the IPA already."""
+    names = re.findall(r"[^\s{}]+", text)
+    if not text.isascii() or not any(len(name) > 1 and is_arpabet(name) for name in names):
+        return text
+    return re.sub(r"[^\s{}]+", lambda name: _USUAL_IPA.get(canonical(name[0]), name[0]), text)
 
 
 def _ipa_class(phone: str, vowels: str) -> str:

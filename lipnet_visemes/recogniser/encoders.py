@@ -208,11 +208,15 @@ class AamEncoder(LinearEncoder):
         """Which of the AAM's points are not the ring around them."""
         return slice(-_RING_POINTS if self.settings.surround else None)
 
-    def apart(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The shape and the appearance parameters that some leading ones of a combined model stand for."""
-        assert self.pca
-        shape, appearance = np.split(self.pca.restore(parameters), [len(self.aam.shape.modes)])
-        return shape / self._shape_weight, appearance
+    def parameters_of(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shape and the appearance parameters that one frame's leading features stand for."""
+        shapes, appearances = len(self.aam.shape.modes), len(self.aam.appearance.modes)
+        if self.settings.kind == "combined":
+            assert self.pca
+            features = self.pca.restore(features)
+        elif self.settings.kind == "appearance":
+            features = np.pad(features, (shapes, 0))
+        return features[:shapes] / self._shape_weight, features[shapes : shapes + appearances]
 
     def error(self, sample: Mouth) -> float:
         """The root mean square error of reconstruction, in grey levels."""

@@ -118,6 +118,13 @@ class FrontEnd:
         scored = [Features(zscores[o](x), clip.frame_rate) for o, x, clip in zip(owners, values, clips, strict=True)]
         return dynamics(scored, self.frame_rate, self.settings.deltas, self.settings.delta_window), zscores
 
+    def encoded(self, statics: np.ndarray) -> np.ndarray | None:
+        """The encoder's features that would give these static ones, if it is known what those are."""
+        if not self.zscores or self.lda is not None or self.settings.zscore == "utterance":
+            return None
+        mean, scale = np.mean(list(self.zscores.values()), 0)
+        return mean + np.divide(statics, scale, np.zeros_like(statics), where=scale > 0)
+
     def save(self, stem: Path) -> None:
         about = {
             "settings": shareable_settings(vars(self.settings) | {"encoder": None}),

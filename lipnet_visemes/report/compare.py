@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lipnet_visemes.report import figures, html
+from lipnet_visemes.report.paired import utterance_errors
 from lipnet_visemes.report.summary import corpus_title
 from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.scoring.alignment import align
 from lipnet_visemes.scoring.significance import bootstrap, holm, permutation_test
 from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.files import read_json
@@ -47,15 +47,12 @@ def _tested(run: Run) -> list[_Tested]:
     tested = []
     for name, labels in run.about["parts"].items():
         part = run.part(name)
-        hypotheses = part.frame("hypotheses.csv").sort_values("id")
+        by_map = utterance_errors(part)
         utterances, seconds = part.about["utterances"]["train"], read_json(part.folder / "timings.json")["training"]
         accuracy = with_rates(part.frame("results.csv").groupby(["unit", "map"])[COUNTS].sum())["accuracy"]
         for entry in part.about["systems"]:
-            rows = hypotheses[hypotheses["map"] == entry["map"]]
-            counts = align(*([text.split() for text in rows[key]] for key in ("reference", "text"))).by_utterance()
             named = name, labels["label"], labels["protocol"], labels["share"], entry, utterances, seconds
-            errors, words = counts[:, 1:].sum(1), counts[:, :3].sum(1)
-            tested.append(_Tested(*named, float(accuracy["viseme", entry["map"]]), errors, words))
+            tested.append(_Tested(*named, float(accuracy["viseme", entry["map"]]), *by_map[entry["map"]]))
     return tested
 
 
@@ -102,10 +99,13 @@ def _intervals(systems: list[_Tested]) -> Figure:
 
 def _curves(systems: list[_Tested]) -> Figure:
     protocols = list(dict.fromkeys(system.protocol for system in systems))
+    learned = [system.entry["map"] for system in systems if VisemeMap(system.entry["map"], {}).is_learned]
     figure, axes = figures.plain_axes((4.8 * len(protocols), 3.6), len(protocols))
     for ax, protocol in zip(axes, protocols, strict=True):
         curves: dict[str, list[tuple[float, ...]]] = {}
-        for system in (system for system in systems if system.protocol == protocol and system.entry["map"] != BEAR):
+        for system in (
+            system for system in systems if system.protocol == protocol and system.entry["map"] not in learned
+        ):
             curves.setdefault(system.name[-50:], []).append((system.utterances, *system.error))
         lines = []
         for size, error, low, high in (np.array(sorted(points)).T for points in curves.values()):

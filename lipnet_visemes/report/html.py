@@ -35,7 +35,7 @@ def pictures(drawings: Mapping[str, Callable[[], Figure]], pdfs: Path | None = N
         for name, draw in drawings.items():
             figure = draw()
             source = "data:image/png;base64," + base64.b64encode(_encoded(figure, "png", Software=None)).decode()
-            drawn[name] = {"source": source, "width": round(100 * figure.get_figwidth())}
+            drawn[name] = {"source": source, "width": round(100 * figure.get_figwidth()), "pdf": bool(pdfs)}
             if pdfs:
                 write_atomically(pdfs / f"{name}.pdf", _encoded(figure, "pdf", CreationDate=None))
     return drawn

@@ -29,7 +29,7 @@ def _combined_modes(encoder: AamEncoder, pictures: bool) -> Figure:
             parameters = (
                 np.eye(mode + 1, dtype=np.float32)[mode] * _DEVIATIONS[row] * np.sqrt(encoder.pca.variances[mode])
             )
-            shape, appearance = encoder.apart(parameters)
+            shape, appearance = encoder.parameters_of(parameters)
             if pictures:
                 ax.imshow(encoder.aam.draw(shape, appearance), cmap="gray", vmin=0, vmax=255)
             else:

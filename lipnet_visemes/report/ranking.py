@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 from lipnet_visemes.formats.clips import natural
 from lipnet_visemes.report.figures import plain_axes
 from lipnet_visemes.scoring.alignment import align
-from lipnet_visemes.scoring.significance import holm, permutation_test
+from lipnet_visemes.scoring.significance import LEVEL, holm, permutation_test
 from lipnet_visemes.store.run import Run
 
 SYSTEM = ["System", "Map", "Protocol"]
-LEVEL = 0.05
 _MOST_CURVES = 8
 
 

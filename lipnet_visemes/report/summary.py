@@ -7,7 +7,7 @@ from lipnet_visemes.scoring.alignment import Counts
 from lipnet_visemes.store.facts import SystemFacts
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.store.tables import word_errors
-from lipnet_visemes.visemes.controls import MERGED
+from lipnet_visemes.visemes.linkage import MERGED
 
 UNITS = ("word", "phoneme", "viseme")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from rich.console import Console
 
 from lipnet_visemes.formats.latex import tabular
 from lipnet_visemes.formats.tables import format_rows
+from lipnet_visemes.language.phones import in_ipa
 from lipnet_visemes.store.files import write_atomically
 
 
@@ -32,9 +33,10 @@ class Number(NamedTuple):
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]  # of text, whole numbers and `Number`s
+    phonemes: Sequence[int] = ()  # the columns that name phonemes
 
     @classmethod
-    def of(cls, table: Any, forms: Mapping[str, str] = {}) -> "Table":
+    def of(cls, table: Any, forms: Mapping[str, str] = {}, phonemes: Sequence[int] = ()) -> "Table":
         """From a DataFrame. Its floats have one decimal, unless `forms` has another format for their column."""
         rows = [
             [
@@ -43,7 +45,7 @@ class Table:
             ]
             for row in table.to_numpy(object).tolist()
         ]
-        return cls(list(table), rows)
+        return cls(list(table), rows, phonemes)
 
     @property
     def numeric(self) -> list[bool]:
@@ -64,10 +66,22 @@ class Table:
         ]
         return [[*header], *([x for values in map(cells, row, paired) for x in values] for row in self.rows)]
 
-    def save(self, stem: Path) -> None:
-        write_atomically(stem.with_suffix(".csv"), format_rows(self._plain()).encode())
+    def in_ipa(self) -> "Table":
+        """The whole table decides whether its phonemes are in ARPAbet, since many one-letter names are in both."""
+        spelled = iter(in_ipa("\n".join(row[n] for row in self.rows for n in sorted(self.phonemes))).split("\n"))
+        rows = [[next(spelled) if n in self.phonemes else cell for n, cell in enumerate(row)] for row in self.rows]
+        return replace(self, rows=rows)
+
+    def _write(self, stem: Path, ipa: Sequence[int]) -> None:
+        write_atomically(stem.with_name(f"{stem.name}.csv"), format_rows(self._plain()).encode())
         text = [self.header, *([str(cell) for cell in row] for row in self.rows)]
-        write_atomically(stem.with_suffix(".tex"), tabular(text, self.numeric).encode())
+        write_atomically(stem.with_name(f"{stem.name}.tex"), tabular(text, self.numeric, ipa).encode())
+
+    def save(self, stem: Path) -> None:
+        """As CSV and LaTeX, and if it names phonemes, as both again in the IPA."""
+        self._write(stem, ())
+        if self.phonemes:
+            self.in_ipa()._write(stem.with_name(f"{stem.name}-ipa"), self.phonemes)
 
 
 def print_table(title: str, table: Table, folder: Path | None = None) -> None:

@@ -24,8 +24,12 @@ class Confusion:
 
     def occurring(self) -> "Confusion":
         """Without the labels that were neither spoken nor recognised."""
-        kept = [*np.flatnonzero((self.table.sum(0) + self.table.sum(1))[:-1]).tolist(), -1]
-        return Confusion([self.labels[n] for n in kept[:-1]], self.table[np.ix_(kept, kept)])
+        totals = (self.table.sum(0) + self.table.sum(1))[:-1]
+        return self.only([label for label, total in zip(self.labels, totals, strict=True) if total])
+
+    def only(self, labels: list[str]) -> "Confusion":
+        kept = [*map({label: n for n, label in enumerate(self.labels)}.__getitem__, labels), -1]
+        return Confusion(labels, self.table[np.ix_(kept, kept)])
 
     @property
     def matrix(self) -> np.ndarray:

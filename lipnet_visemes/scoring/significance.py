@@ -2,6 +2,8 @@
 
 import numpy as np
 
+LEVEL = 0.05
+
 
 def permutation_test(differences: np.ndarray) -> float:
     """The exact two-sided p-value that whole-number paired differences sum to so much when their signs are random."""

@@ -13,11 +13,13 @@ _NUMBERS = {
     *COUNTS,
     *"correctness accuracy fold seed errors pass mixtures log_likelihood scale penalty".split(),
     *"start end confidence right frames meshed bridged worst_frame doubt".split(),
+    *"visemes homophenes predicted_word_error looks resampled seeds speakers sureness".split(),
 }
 
 
 def write_frame(path: Path, table: pd.DataFrame) -> None:
-    write_atomically(path, format_rows([table.columns, *table.to_numpy(object).tolist()]).encode())
+    rows = table.astype(object).where(table.notna(), "").to_numpy().tolist()
+    write_atomically(path, format_rows([table.columns, *rows]).encode())
 
 
 def read_frame(path: Path) -> pd.DataFrame:

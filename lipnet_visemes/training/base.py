@@ -34,6 +34,7 @@ class Training(LightningModule):
         slots: each model's map number and training set. Maps that tie alike share a model.
         members: (models, examples), which each model learns from.
         curve: for each pass, its stage, and each model's log-likelihood per frame.
+        word_errors: on the held-out folds, by the map's number, once they have been evaluated.
         batch_size: of shuffled batches, or None for the data in order, in pieces as large as fit.
         decoder_weights: those that the validation loop tries.
         earlier_seconds: spent on this fit before it was killed.
@@ -56,6 +57,7 @@ class Training(LightningModule):
         for row, (_, train) in zip(self.members, self.slots, strict=True):
             row[train] = True
         self.curve: list[tuple[int | None, torch.Tensor]] = []
+        self.word_errors: dict[int, float] = {}
 
     def setup(self, stage: str) -> None:
         self.home = self.trainer.strategy.root_device  # Lightning moves the module away, and may forget its trainer

@@ -10,7 +10,7 @@ import numpy as np
 from lipnet_visemes.errors import InputError, check_switch, listing
 from lipnet_visemes.language.lexicon import Lexicon
 from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.visemes.controls import merging
+from lipnet_visemes.visemes.linkage import of_size
 from lipnet_visemes.visemes.maps import VisemeMap
 
 
@@ -24,6 +24,11 @@ class Evidence:
         deletions, insertions: (phonemes,), the other errors.
         vowels: those of the phonemes that are vowels.
         lexicon: each word's pronunciations, as tuples of phonemes.
+        distances: (phonemes, phonemes), how unlike they look once context is taken out, in deviations of one phoneme.
+        counts: (phonemes,), the tokens that those distances come from.
+        sentences: the training text, as tuples of words.
+        word_error: the phoneme recogniser's, in percent, on held-out data.
+        seed: for whatever the clusterer draws at random.
     """
 
     phonemes: list[str]
@@ -32,6 +37,11 @@ class Evidence:
     insertions: np.ndarray
     vowels: list[str]
     lexicon: Lexicon
+    distances: np.ndarray
+    counts: np.ndarray
+    sentences: Sequence[tuple[str, ...]]
+    word_error: float
+    seed: int = 0
 
 
 Clusterer = Callable[[Evidence, int], Mapping[Any, Collection[str]]]
@@ -48,9 +58,7 @@ class MostConfused:
 
     def __call__(self, evidence: Evidence, size: int) -> Mapping[str, Sequence[str]]:
         table = np.block([[evidence.confusions, evidence.deletions[:, None]], [evidence.insertions, 0]])
-        merged = merging(Confusion(evidence.phonemes, table), self.mix, evidence.vowels)
-        unmerged = VisemeMap.identity(evidence.phonemes)
-        return next((units for units in merged if len(units.visemes) == size), unmerged).visemes
+        return of_size(Confusion(evidence.phonemes, table), size, self.mix, evidence.vowels).visemes
 
 
 def as_map(name: str, visemes: object, phonemes: Sequence[str]) -> VisemeMap:

@@ -1,15 +1,12 @@
-"""Maps to hold a learned one against: random ones, and the best of each size."""
+"""Random maps, to hold a learned one against."""
 
-from collections.abc import Collection, Iterator
-from itertools import combinations
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from lipnet_visemes.language.phones import phone_classes
-from lipnet_visemes.scoring.confusion import Confusion
-from lipnet_visemes.visemes.maps import VisemeMap
-
-RANDOM, MERGED = "random", "merged"
+from lipnet_visemes.language.phones import VOWEL, phone_classes
+from lipnet_visemes.visemes.maps import RANDOM, VisemeMap
 
 
 def random_like(
@@ -31,20 +28,44 @@ def random_like(
     )
 
 
-def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | None = None) -> Iterator[VisemeMap]:
-    """From one fewer viseme than phonemes down to two, each time joining the two that are most confused.
+def founders(classes: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of so many phonemes, drawn at random but for there being one of each class."""
+    order = rng.permutation(len(classes))
+    is_first = np.zeros(len(order), bool)
+    is_first[np.unique(classes[order], return_index=True)[1]] = True
+    return np.concatenate([order[is_first], order[~is_first]])[:size]
 
-    That is by the mean, over their phonemes' pairs, of P(a | b) + P(b | a). Vowels join consonants last, unless `mix`.
-    """
-    labels = confusion.labels
-    rates = confusion.matrix / np.maximum(confusion.table[:-1].sum(1, keepdims=True), 1)
-    classes = np.array(list(phone_classes(labels, vowels).values()))
-    alike = rates + rates.T - (0 if mix else 3) * (classes[:, None] != classes)
-    groups = [[n] for n in range(len(labels))]
-    while len(groups) > 2:
-        shares = np.array([np.bincount(group, minlength=len(labels)) / len(group) for group in groups])
-        means = (shares @ alike @ shares.T).round(12)
-        i, j = max(combinations(range(len(groups)), 2), key=means.__getitem__)
-        groups[i] += groups.pop(j)
-        visemes = {f"v{n:02}": sorted(labels[k] for k in group) for n, group in enumerate(groups, 1)}
-        yield VisemeMap(f"{MERGED}-{len(groups)}", visemes)
+
+def random_map(
+    phones: Sequence[str], size: int, rng: np.random.Generator, is_vowel: np.ndarray, name: str = RANDOM
+) -> VisemeMap:
+    """Each viseme is founded by a phoneme drawn at random, and each other phoneme joins any one of its own class."""
+    firsts = founders(is_vowel, size, rng)
+    grouping = (rng.random((len(phones), len(firsts))) + (is_vowel[:, None] == is_vowel[firsts])).argmax(1)
+    grouping[firsts] = np.arange(len(firsts))
+    return VisemeMap.of_grouping(name, phones, grouping.tolist())
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomMap(VisemeMap):
+    """A seeded control, which is drawn once the phonemes are known."""
+
+    size: int
+    seed: tuple[int, ...]
+    mix: bool
+    vowels: Collection[str] | None
+
+    def left_out(self, phones: object) -> list[str]:
+        return []
+
+    def over(self, phones: Sequence[str]) -> VisemeMap:
+        is_vowel = vowel_flags(phones, self.mix, self.vowels)
+        return random_map(phones, self.size, np.random.default_rng(self.seed), is_vowel, self.name)
+
+    def like(self, model: VisemeMap) -> VisemeMap:
+        return random_like(model, np.random.default_rng(self.seed), self.mix, self.vowels)
+
+
+def vowel_flags(phones: Sequence[str], mix: bool, vowels: Collection[str] | None) -> np.ndarray:
+    """Which phones a map must keep apart from the rest. With `mix` there are none."""
+    return np.array([not mix and kind == VOWEL for kind in phone_classes(phones, vowels).values()])

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from lipnet_visemes.errors import InputError, listing
-from lipnet_visemes.formats.tables import read_table
+from lipnet_visemes.formats.tables import format_rows, read_table
 from lipnet_visemes.language.lexicon import Lexicon, pronounce
 from lipnet_visemes.language.phones import SILENCES, bare, canonical, other_spellings
+from lipnet_visemes.store.files import write_atomically, write_json
 from lipnet_visemes.visemes.map_files import read_visemes
 
-PHONEMES, BEAR, LEARNED = "phonemes", "bear", "learned"
+PHONEMES, BEAR, LEARNED, RANDOM = "phonemes", "bear", "learned", "random"
 CHARACTERS, WORDS = "characters", "words"  # outputs of networks
 GARBAGE = "gar"
 _PUBLISHED = Path(__file__).with_name("published.csv")
@@ -27,6 +28,14 @@ class VisemeMap:
     @classmethod
     def identity(cls, phones: Iterable[str]) -> "VisemeMap":
         return cls(PHONEMES, {phone: [phone] for phone in phones})
+
+    @classmethod
+    def of_grouping(cls, name: str, phones: Sequence[str], grouping: Iterable[int]) -> "VisemeMap":
+        """From each phone's group. The visemes are numbered as they first appear."""
+        groups: dict[int, list[str]] = {}
+        for phone, group in zip(phones, grouping, strict=True):
+            groups.setdefault(group, []).append(phone)
+        return cls(name, {f"v{n:02}": members for n, members in enumerate(groups.values(), 1)})
 
     @cached_property
     def _viseme_of(self) -> dict[str, str]:
@@ -73,6 +82,11 @@ class VisemeMap:
     def groups_phonemes(self) -> bool:
         return self.name != PHONEMES and not self.spelling
 
+    @property
+    def is_learned(self) -> bool:
+        """Whether a run made it from its speakers' data."""
+        return bool(re.fullmatch(rf"{BEAR}|{LEARNED}(-\d+)?", self.name))
+
     def spell(self, lexicon: Lexicon) -> Lexicon:
         """Each word's distinct spellings in these units, whose names then hold no space and are never a silence's."""
         if self.spelling:
@@ -94,6 +108,16 @@ class VisemeMap:
     def rows(self) -> list[list[str]]:
         return [["viseme", "phonemes"], *([viseme, " ".join(phones)] for viseme, phones in self.visemes.items())]
 
+    def save(self, folder: Path, stem: str) -> None:
+        """As CSV and as JSON, either of which `units=` reads."""
+        write_atomically(folder / f"{stem}.csv", format_rows(self.rows()).encode())
+        write_json(folder / f"{stem}.json", self.visemes)
+
+    def text(self) -> str:
+        """On one line, as `{b m p} {f v}`."""
+        groups = ((GARBAGE if name == GARBAGE else "", " ".join(phones)) for name, phones in self.visemes.items())
+        return " ".join(f"{mark}{{{phones}}}" for mark, phones in groups)
+
 
 def published_maps() -> dict[str, VisemeMap]:
     maps: dict[str, VisemeMap] = {}
@@ -102,16 +126,13 @@ def published_maps() -> dict[str, VisemeMap]:
     return maps
 
 
+def published_sources() -> dict[str, str]:
+    return {row["map"]: row["source"] for _, row in read_table(_PUBLISHED.with_name("sources.csv"), ["map", "source"])}
+
+
 def read_map(path: Path) -> VisemeMap:
     """The map takes the file's name."""
     return VisemeMap(path.stem, read_visemes(path))
-
-
-def load_units(units: str) -> VisemeMap | None:
-    """As `load_map`, or characters or words. None stands for phonemes."""
-    if units in (CHARACTERS, WORDS) and not Path(units).is_file():
-        return VisemeMap(units, {}, units)
-    return None if units == PHONEMES else load_map(units)
 
 
 def load_map(units: str) -> VisemeMap:
@@ -122,7 +143,6 @@ def load_map(units: str) -> VisemeMap:
     if not Path(units).expanduser().is_file():
         raise InputError(f"{units!r} is neither a map file nor a published map ({', '.join(published)})")
     viseme_map = read_map(Path(units).expanduser())
-    taken = viseme_map.name.lower() in {PHONEMES, BEAR, "random", *published} or re.fullmatch(
-        rf"(?i){LEARNED}(-\d+)?", viseme_map.name
-    )
+    name = viseme_map.name.lower()
+    taken = name in {PHONEMES, BEAR, *published} or re.fullmatch(rf"({LEARNED}|{RANDOM})(-\d+)*", name)
     return VisemeMap(f"{viseme_map.name}-file", viseme_map.visemes) if taken else viseme_map

@@ -2,20 +2,29 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lipnet_visemes.experiments.setup import Setup
+from lipnet_visemes.experiments.study.jobs import Result
 from lipnet_visemes.experiments.study.settings import Study
+from lipnet_visemes.experiments.study.speakers import Panel
 from lipnet_visemes.language.language import Language
 from lipnet_visemes.models.base import seed_everything
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.cache import digest
 from lipnet_visemes.store.study import DSD, EVERYONE, MS, REFERENCE, SI, SSD, all_but
-from lipnet_visemes.visemes.controls import RANDOM, merging, random_like
+from lipnet_visemes.training.callbacks.clustering import evidence_of
+from lipnet_visemes.visemes.clusterers import Evidence
+from lipnet_visemes.visemes.controls import random_like
 from lipnet_visemes.visemes.distances import most_typical
-from lipnet_visemes.visemes.maps import BEAR, PHONEMES, VisemeMap, published_maps
+from lipnet_visemes.visemes.linkage import merging
+from lipnet_visemes.visemes.looks import pooled_distances
+from lipnet_visemes.visemes.maps import BEAR, PHONEMES, RANDOM, VisemeMap, published_maps
+
+_PUBLISHED = "fisher jeffers lee neti bozkurt woodward-disney".split()  # `units` adds any of the others
 
 
 class Cell(NamedTuple):
@@ -56,35 +65,52 @@ def _cells(
     return [cell for cell in cells if cell != PHONEME_CELL or study.maps == "nested"]
 
 
-def learn_maps(setup: Setup, language: Language, confusions: Mapping[str, np.ndarray]) -> Maps:
-    """Cluster each speaker's (folds, phones + 1, phones + 1) confusions, and their sums.
+def _evidence(
+    setup: Setup, language: Language, panel: Panel, confused: Mapping[str, Result], speakers: Sequence[str], k: int
+) -> Evidence:
+    """What some speakers' data says, without fold k unless the maps are pooled."""
+    tables, distances, counts, errors = (
+        [confused[name][key][k] for name in speakers] for key in ("confusions", "distances", "counts", "word_errors")
+    )
+    utterances = (u for name in speakers for u in panel.speakers[name].utterances)
+    text = [u.words for u in utterances if setup.study.maps == "pooled" or panel.fold_of[u.id] != k]
+    confusion, looks = Confusion(language.phones, np.sum(tables, 0)), pooled_distances(distances, counts)
+    return evidence_of(confusion, looks, np.sum(counts, 0), text, float(np.mean(errors)), language, setup.seed)
 
-    The protocols compare the clusterer's maps of its first size, or without a clusterer, Bear's.
+
+def learn_maps(setup: Setup, language: Language, panel: Panel, confused: Mapping[str, Result]) -> Maps:
+    """Make each fold's maps for each speaker, and for groups of them.
+
+    The protocols compare Bear's maps, or the clusterer's of its first size. A fold's size is the same for everyone.
     """
-    study, clustering, phones, total = setup.study, setup.clustering, language.phones, np.sum([*confusions.values()], 0)
-    sources = {**confusions, EVERYONE: total} if MS in study.protocols else dict(confusions)
+    study, clustering, phones = setup.study, setup.clustering, language.phones
+    confusions = {name: result["confusions"] for name, result in confused.items()}
+    sources = {name: [name] for name in confused} | ({EVERYONE: list(confused)} if MS in study.protocols else {})
     if SI in study.protocols:
-        sources |= {all_but(speaker): total - tables for speaker, tables in confusions.items()}
+        sources |= {all_but(name): [other for other in confused if other != name] for name in confused}
+    evidence = partial(_evidence, setup, language, panel, confused)
+    distinct = panel.folds if study.maps == "nested" else 1  # pooled, all the folds have the same maps
+    sizes = [clustering.sizes(evidence(list(confused), k)) if setup.study_learns else {} for k in range(distinct)]
+    studied = BEAR if study.map == BEAR else next(iter(sizes[0]), BEAR)
     by_fold: dict[tuple[str, str], list[VisemeMap]] = {}
     linked: dict[str, list[float]] = {}
-    clustered: dict[bytes, tuple[list[VisemeMap], float]] = {}  # pooled, all the folds have the same confusions
     seed_everything(setup.seed)
-    for source, tables in sources.items():
-        for table in tables:
-            if (key := table.tobytes()) not in clustered:
-                by_rule = clustering.by_rule(confusion := Confusion(phones, table), language)
-                clustered[key] = [*clustering.by_method(confusion, language), by_rule.map], by_rule.linked
-            learned, share = clustered[key]
-            linked.setdefault(source, []).append(share)
-            for units in learned if source in confusions else learned[:1]:
-                by_fold.setdefault((units.name, source), []).append(units)
-    studied = learned[0].name
-    published = [VisemeMap.identity(phones), *published_maps().values()] if REFERENCE in study.protocols else []
-    fixed = list({units.name: units for units in [*published, *setup.maps]}.values())
-    by_fold |= {(units.name, EVERYONE): [units.over(phones)] * len(total) for units in fixed}
+    for source, speakers in sources.items():
+        for k in range(distinct):
+            table = np.sum([confusions[name][k] for name in speakers], 0)
+            bear, share = clustering.by_rule(Confusion(phones, table), language)
+            wanted = {name: size for name, size in sizes[k].items() if source in confused or name == studied}
+            maps = [clustering.learn(evidence(speakers, k), size, name) for name, size in wanted.items()]
+            linked.setdefault(source, []).extend([share] * (panel.folds // distinct))
+            for units in [*maps, bear] if source in confused or studied == BEAR else maps:
+                by_fold.setdefault((units.name, source), []).extend([units] * (panel.folds // distinct))
+    published = [VisemeMap.identity(phones), *map(published_maps().__getitem__, _PUBLISHED)]
+    given = [units for units in setup.maps if units.name != RANDOM]  # each speaker has a random map already
+    fixed = list({units.name: units for units in (published if REFERENCE in study.protocols else []) + given}.values())
+    by_fold |= {(units.name, EVERYONE): [units.over(phones)] * panel.folds for units in fixed}
     for speaker, tables in confusions.items():
         controls = _controls(setup, language, [Confusion(phones, table) for table in tables])
-        if REFERENCE in study.protocols:
+        if REFERENCE in study.protocols or len(given) < len(setup.maps):
             rng, mix = np.random.default_rng(int(digest(setup.seed, speaker), 16)), clustering.rule.mix
             by_fold[RANDOM, speaker] = [random_like(m, rng, mix, language.vowels) for m in by_fold[studied, speaker]]
         by_fold |= {(name, speaker): maps for name, maps in controls.items()}

@@ -21,6 +21,8 @@ from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
 from lipnet_visemes.training.data import Fold
+from lipnet_visemes.training.tokens import phoneme_tokens
+from lipnet_visemes.visemes.looks import looks_of
 from lipnet_visemes.visemes.maps import VisemeMap
 
 Result = dict[str, Any]
@@ -37,6 +39,7 @@ class Method:
     folds: int
     nested: bool
     beam: float | None
+    needs_looks: bool
 
     def with_trainer(self, **options: Any) -> "Method":
         return replace(self, estimator=replace(self.estimator, trainer={**self.estimator.trainer, **options}))
@@ -62,6 +65,21 @@ def _cost(module: Training, start: float) -> Result:
     }
 
 
+def _looks(method: Method, module: Training, left_out: list[tuple[int, ...]], fold_numbers: np.ndarray) -> Result:
+    """For each fold. Nested, they come from the other folds, aligned by a model that never saw that one."""
+    data, distances, counts = module.data, [], []
+    for k in range(method.folds if method.nested else 1):
+        fold = next(fold for numbers, fold in zip(left_out, data.folds, strict=True) if k in numbers)
+        positions = sorted(fold.train + fold.held_out)  # under Hi-LDA, those of this fold's own copy of the examples
+        fair = [data.examples[n] for n, j in zip(positions, fold_numbers, strict=True) if j != k or not method.nested]
+        tokens = phoneme_tokens(module.model(0, fold.train), fair, method.language, data.statics)
+        looks = looks_of(tokens.narrowed(), len(method.language.phones))
+        distances.append(looks.distances)
+        counts.append(looks.counts)
+    repeats = 1 if method.nested else method.folds
+    return {"distances": np.repeat(distances, repeats, 0), "counts": np.repeat(counts, repeats, 0)}
+
+
 def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
     """Phoneme recognisers, and for each fold the confusions and the decoder's weights that its systems are to use.
 
@@ -72,7 +90,7 @@ def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
     folds = [_leaving_out(fold_numbers, *numbers) for numbers in left_out]
     data, _ = speech.training_data(folds, [], method.language, method.beam)
     clustering, phonemes = copy.copy(method.clustering), VisemeMap.identity(method.language.phones)
-    clustering.method = None  # the maps wait for every speaker's confusions
+    clustering.size = None  # the maps wait for every speaker's confusions
     module, (evaluated,), clustered = cross_validate(data, method.estimator, [phonemes], method.evaluation, clustering)
     assert clustered
     trials = [(numbers, n) for numbers, fold in zip(left_out, folds, strict=True) for n in fold.held_out]
@@ -84,6 +102,8 @@ def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
     best_phonemes, best_words = list(map(clustered.trials.best, fair)), list(map(evaluated.trials.best, fair))
     return {
         "confusions": np.array([Confusion.of(tuned.alignment).table for tuned in best_phonemes]),
+        "word_errors": np.array([100 - tuned.accuracy for tuned in best_words]),
+        **(_looks(method, module, left_out, fold_numbers) if method.needs_looks else {}),
         "phoneme_weights": [tuned.weights for tuned in best_phonemes],
         "weights": [tuned.weights for tuned in best_words],
         "hypotheses": Ragged.join(tuned.hypotheses for tuned in best_words),

@@ -80,7 +80,7 @@ def _write_maps(maps: Maps, phones: Sequence[str], writer: RunWriter) -> None:
         rows += [(name, speaker, k, *row) for k, units in enumerate(of_folds) for row in units.rows()[1:]]
         if name == maps.studied or name in [units.name for units in maps.fixed]:
             stem = file_name(f"{name}-{speaker}" if name == maps.studied else name)
-            writer.write_table(f"maps/{stem}.csv", most_typical(of_folds, phones).rows())
+            most_typical(of_folds, phones).save(writer.folder / "maps", stem)
     writer.write_table(FOLD_MAPS, rows)
 
 

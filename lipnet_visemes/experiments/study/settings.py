@@ -7,6 +7,7 @@ from typing import Any
 from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, as_list, check_choice, check_number, check_switch
 from lipnet_visemes.store.study import PROTOCOLS, SSD
+from lipnet_visemes.visemes.maps import BEAR, LEARNED
 
 _DEFAULT = defaults("config", "study")
 
@@ -14,6 +15,7 @@ _DEFAULT = defaults("config", "study")
 @dataclass
 class Study:
     folds: int = _DEFAULT.folds
+    map: str | None = _DEFAULT.map
     maps: str = _DEFAULT.maps
     protocols: Sequence[str] = _DEFAULT.protocols
     variants: bool = _DEFAULT.variants
@@ -22,6 +24,8 @@ class Study:
     slurm: Mapping[str, Any] | None = _DEFAULT.slurm
 
     def __post_init__(self) -> None:
+        if self.map is not None:
+            check_choice("study.map", self.map, (BEAR, LEARNED))
         check_choice("study.maps", self.maps, ("nested", "pooled"))
         check_number(f"study.folds, for {self.maps} maps,", self.folds, self.fewest_folds, 30, whole=True)
         self.protocols = tuple(as_list(self.protocols))

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from lipnet_visemes.report.study.findings import Findings, with_error
-from lipnet_visemes.report.study.paper import LEVEL
 from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.scoring.significance import holm, permutation_test
+from lipnet_visemes.scoring.significance import LEVEL, holm, permutation_test
 from lipnet_visemes.store.study import DSD_AND_DATA, SSD
-from lipnet_visemes.visemes.controls import RANDOM
 from lipnet_visemes.visemes.distances import distances
-from lipnet_visemes.visemes.maps import PHONEMES
+from lipnet_visemes.visemes.maps import PHONEMES, RANDOM
 
 
 def _with_p_values(header: list[str], rows: list[list[object]], differences: list[np.ndarray]) -> Table:

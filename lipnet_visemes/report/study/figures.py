@@ -14,8 +14,7 @@ from scipy.spatial.distance import squareform
 from lipnet_visemes.report.study.findings import Findings, with_error
 from lipnet_visemes.report.tables import Table
 from lipnet_visemes.store.study import DSD, DSD_AND_DATA, MS, SI, SSD
-from lipnet_visemes.visemes.controls import RANDOM
-from lipnet_visemes.visemes.maps import PHONEMES
+from lipnet_visemes.visemes.maps import PHONEMES, RANDOM
 
 _WIDTH = 9.0
 _LOOKS = {

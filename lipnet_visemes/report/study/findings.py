@@ -7,8 +7,8 @@ import numpy as np
 from lipnet_visemes.report.tables import Number
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.store.study import DSD, DSD_AND_DATA, EVERYONE, FOLD_MAPS, REFERENCE, SSD
-from lipnet_visemes.visemes.controls import MERGED
 from lipnet_visemes.visemes.distances import distances, most_typical
+from lipnet_visemes.visemes.linkage import MERGED
 from lipnet_visemes.visemes.maps import VisemeMap
 
 

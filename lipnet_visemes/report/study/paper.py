@@ -7,11 +7,9 @@ import numpy as np
 
 from lipnet_visemes.report.study.findings import Findings, with_error
 from lipnet_visemes.report.tables import Number, Table
-from lipnet_visemes.scoring.significance import wilcoxon
+from lipnet_visemes.scoring.significance import LEVEL, wilcoxon
 from lipnet_visemes.store.study import DSD, SSD
 from lipnet_visemes.visemes.maps import GARBAGE, VisemeMap
-
-LEVEL = 0.05
 
 
 def _speakers(findings: Findings) -> Table:
@@ -46,7 +44,9 @@ def _phonemes(findings: Findings) -> Table:
     about = findings.about["speakers"]
     counts = {phone: [speaker["phonemes"].get(phone, 0) for speaker in about.values()] for phone in findings.phones}
     return Table(
-        ["Phoneme", "Total", *about], [[phone, sum(by_speaker), *by_speaker] for phone, by_speaker in counts.items()]
+        ["Phoneme", "Total", *about],
+        [[phone, sum(by_speaker), *by_speaker] for phone, by_speaker in counts.items()],
+        phonemes=[0],
     )
 
 
@@ -60,13 +60,10 @@ def _maps(findings: Findings) -> Table:
     """With Table 10's count of the words that each map tells apart."""
     rows = []
     for speaker, viseme_map in findings.typical.items():
-        text = " ".join(
-            f"{GARBAGE if name == GARBAGE else ''}{{{' '.join(phones)}}}" for name, phones in viseme_map.visemes.items()
-        )
         linked = Number(100 * np.mean(findings.about["linked"][speaker]), ".0f")
         tokens = _tokens(findings, viseme_map, list(findings.lexicon))
-        rows.append([speaker, len(viseme_map.visemes), tokens, linked, text])
-    return Table(["Map", "Visemes", "Tokens T", "Linked, %", "Phonemes"], rows)
+        rows.append([speaker, len(viseme_map.visemes), tokens, linked, viseme_map.text()])
+    return Table(["Map", "Visemes", "Tokens T", "Linked, %", "Phonemes"], rows, phonemes=[4])
 
 
 def _homophenes(findings: Findings) -> Table:
@@ -142,7 +139,7 @@ def _shared_pairs(findings: Findings) -> Table:
         for pair, n in ranked
         if n > 1
     ]
-    return Table(["Phonemes", "Speakers", "Which"], rows)
+    return Table(["Phonemes", "Speakers", "Which"], rows, phonemes=[0])
 
 
 def tables(findings: Findings) -> dict[str, Table]:
