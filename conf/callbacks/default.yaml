@@ -7,7 +7,7 @@ clustering:
   penalties: [0, 1, 2, 3]
   relative_penalties: true # each penalty is multiplied by the scale
   size: auto # of the map `learned`: a number, a list, or null for no such map
-  looks: 4.0 # the points of word error that it is worth to halve the looks that it hides
+  looks: 17.0 # how much it matters that its visemes look alike inside, against word error
   method: null # your own clusterer for it, as callbacks.clustering.method._target_=mine.Clusterer
 
 evaluation:

@@ -13,7 +13,7 @@ from lipnet_visemes.training.callbacks.clustering import Clustered, Learned, Vis
 from lipnet_visemes.visemes.clusterers import Evidence
 from lipnet_visemes.visemes.controls import random_map, vowel_flags
 from lipnet_visemes.visemes.costs import hidden_looks
-from lipnet_visemes.visemes.looks import Looks, Tokens, looks_of, reliability
+from lipnet_visemes.visemes.looks import Looks, Tokens, looks_of, poses_of, reliability
 from lipnet_visemes.visemes.maps import BEAR, LEARNED, RANDOM, VisemeMap
 from lipnet_visemes.visemes.stability import agreement, places, resampled, seen_as
 
@@ -56,11 +56,12 @@ def _sizes(learned: Learned, looks: Looks, language: Language, mix: bool, rng: n
     return pd.DataFrame(rows, columns=["kind", "map", "visemes", "predicted_word_error", "looks", "phonemes"])
 
 
-def _poses(units: VisemeMap, looks: Looks, phonemes: Sequence[str]) -> pd.DataFrame:
+def _poses(units: VisemeMap, learned: Learned) -> pd.DataFrame:
     """Each viseme's mean pose."""
-    weights = np.array([[phoneme in members for phoneme in phonemes] for members in units.visemes.values()])
-    weights = weights * reliability(looks.counts)
-    return pd.DataFrame(weights @ looks.poses / weights.sum(1, keepdims=True), pd.Index(units.visemes, name="viseme"))
+    phonemes, counts = learned.survey.evidence.phonemes, learned.survey.evidence.counts
+    weights = np.array([np.isin(phonemes, members) for members in units.visemes.values()]) * reliability(counts)
+    poses = weights @ poses_of(learned.tokens, len(phonemes)) / weights.sum(1, keepdims=True)
+    return pd.DataFrame(poses, pd.Index(list(units.visemes), name="viseme"))
 
 
 def measure(
@@ -100,5 +101,5 @@ def measure(
         PLACES: pd.DataFrame(sureness),
         SIZES: _sizes(learned, looks, language, clustering.rule.mix, rng).round(2),
         MERGES: pd.DataFrame(merges, columns=["visemes", "first", "second"]),
-        POSES: _poses(headline, looks_of(learned.tokens, len(phonemes)), phonemes),
+        POSES: _poses(headline, learned),
     }

@@ -40,7 +40,7 @@ def phoneme_tokens(model: Model, examples: Sequence[Example], language: Language
     frames = model.ready(features, speakers, lambda: compiler.grammar(language.ngrams(sentences))) if examples else []
 
     number, silence = {phone: n for n, phone in enumerate(language.phones)}, len(language.phones)
-    utterances, triphones, means = [np.zeros(0, int)], [np.zeros((0, 3), int)], [np.zeros((0, width))]
+    rows = [(np.zeros(0, int), np.zeros((0, 3), int), np.zeros(0, int), np.zeros((0, width)))]
     for n, (path,) in enumerate(force_align(model, frames, compiler.transcripts(sentences))):
         if not len(path.arcs):
             continue
@@ -49,10 +49,8 @@ def phoneme_tokens(model: Model, examples: Sequence[Example], language: Language
         lengths, is_spoken = np.subtract(ends, starts), phones[1:-1] != silence
         progress = (np.arange(ends[-1]) + 0.5 - np.repeat(starts, lengths)) / lengths.repeat(lengths)
         weights = np.sin(np.pi * progress)[:, None] ** 2  # a phoneme's middle shows the least of its neighbours
-        utterances.append(np.full(is_spoken.sum(), n))
-        triphones.append(np.column_stack([phones[:-2], phones[1:-1], phones[2:]])[is_spoken])
-        sums = np.add.reduceat(weights * _static(features[n], statics), starts)
-        means.append((sums / np.add.reduceat(weights, starts))[is_spoken])
-    utterance = np.concatenate(utterances)
-    speaker = np.unique(speakers, return_inverse=True)[1][utterance]
-    return Tokens(utterance, speaker, np.concatenate(triphones), np.concatenate(means))
+        means = np.add.reduceat(weights * _static(features[n], statics), starts) / np.add.reduceat(weights, starts)
+        triphones = np.column_stack([phones[:-2], phones[1:-1], phones[2:]])
+        rows.append((np.full(is_spoken.sum(), n), triphones[is_spoken], lengths[is_spoken], means[is_spoken]))
+    utterances, *columns = map(np.concatenate, zip(*rows, strict=True))
+    return Tokens(utterances, np.unique(speakers, return_inverse=True)[1][utterances], *columns)

@@ -19,13 +19,12 @@ WORK = 6000
 
 _HOT, _COLD = 0.3, 0.02  # points of word error
 _SWAPS = 0.2
-_FLOOR = 0.01  # of the looks, below which a difference is noise
 
 
 @njit(cache=True, nogil=True)
 def cost(grouping: np.ndarray, costs: Costs, looks: float) -> float:
     hidden = hidden_looks(grouping, costs.squares, costs.weights)
-    return predicted_error(grouping, costs) + looks * np.log2(_FLOOR + hidden)
+    return predicted_error(grouping, costs) + looks * np.sqrt(hidden)
 
 
 @njit(cache=True, nogil=True)
@@ -85,13 +84,14 @@ def named(grouping: Sequence[int] | np.ndarray, evidence: Evidence) -> dict[str,
 
 @dataclass(frozen=True)
 class LooksAndWords:
-    """Find the map with the least predicted word error plus `looks` times log2 of the share of the looks that it hides.
+    """Find the map with the least predicted word error plus `looks` times the spread within its visemes.
+
+    The spread is the root mean square distance of a phoneme's pose from its viseme's, as a share of that from the mean.
 
     docs/maps.md has the method. Vowels and consonants stay apart, unless `mix`.
 
     Args:
-        looks: the points of word error that it is worth to halve that share. Raise it for animation, and lower it
-            for recognition.
+        looks: in points of word error. Raise it for animation, and lower it for recognition.
         tries: how often the search starts afresh.
         sweeps: the steps of each try, for each phoneme.
     """

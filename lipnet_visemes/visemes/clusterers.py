@@ -25,7 +25,8 @@ class Evidence:
         vowels: those of the phonemes that are vowels.
         lexicon: each word's pronunciations, as tuples of phonemes.
         distances: (phonemes, phonemes), how unlike they look once context is taken out, in deviations of one phoneme.
-        counts: (phonemes,), the tokens that those distances come from.
+        durations: (phonemes,), the logarithm of how long each lasts, likewise.
+        counts: (phonemes,), the tokens that those two come from.
         sentences: the training text, as tuples of words.
         word_error: the phoneme recogniser's, in percent, on held-out data.
         seed: for whatever the clusterer draws at random.
@@ -38,6 +39,7 @@ class Evidence:
     vowels: list[str]
     lexicon: Lexicon
     distances: np.ndarray
+    durations: np.ndarray
     counts: np.ndarray
     sentences: Sequence[tuple[str, ...]]
     word_error: float

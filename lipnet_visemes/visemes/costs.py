@@ -14,9 +14,9 @@ from lipnet_visemes.visemes.looks import reliability
 from lipnet_visemes.visemes.word_pairs import WordPairs, word_pairs
 
 _INSERTION = 0.3  # the odds of fitting one more viseme into a word's frames
-_EXPLAINED = 0.4
-_POWER = 1.5
-_SHARPNESS = 1.0, 10.0  # the limits on the fall of a phoneme's log-likelihood at the median distance
+_EXPLAINED = 0.4  # of the phoneme recogniser's errors, by words that look alike; the rest are taken to stay as they are
+_POWER = 1.5  # of the distance, in the fall of a phoneme's log-likelihood
+_SHARPNESS = 1.0, 10.0  # the limits on that fall at the median distance
 
 
 class Costs(NamedTuple):
@@ -94,15 +94,17 @@ def predicted_error(grouping: np.ndarray, costs: Costs) -> float:
 def costs_of(evidence: Evidence, work: int) -> Costs:
     """Keeps the likeliest pairs of words that can be aligned in so many steps of `work`.
 
-    Likeness falls with distance at the rate that predicts the phoneme recogniser's own word error.
+    A recogniser tells phonemes apart by pose and by duration, and how sharply is found from its own word error.
     """
     pairs, seen = word_pairs(evidence.sentences, evidence.lexicon, evidence.phonemes), evidence.counts > 0
-    between = evidence.distances[np.ix_(seen, seen)]
-    distances = evidence.distances / (np.median(between[between > 0]) if between.any() else 1)
+    distances = np.hypot(evidence.distances, evidence.durations[:, None] - evidence.durations)
+    between = distances[np.ix_(seen, seen)]
+    distances /= np.median(between[between > 0]) if between.any() else 1
     apart = np.arange(len(distances))
 
     def with_sharpness(sharpness: float, pairs: WordPairs) -> Costs:
-        return Costs(np.exp(-sharpness * distances**_POWER), distances**2, reliability(evidence.counts), pairs)
+        likeness = np.exp(-sharpness * distances**_POWER).clip(min=1e-30)
+        return Costs(likeness, evidence.distances**2, reliability(evidence.counts), pairs)
 
     steps = pairs.lengths[pairs.spoken] * pairs.lengths[pairs.rivals]
     risks = pairs.shares[pairs.spoken] * _rival_odds(apart, with_sharpness(_SHARPNESS[0], pairs))

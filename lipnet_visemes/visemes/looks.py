@@ -10,6 +10,7 @@ _CONTEXT_PRIOR, _POSE_PRIOR = 1.0, 0.02  # each pulls towards zero as hard as so
 _ENOUGH = 10  # tokens, at which a mean counts half as much as one of very many
 _SHRINKAGE = 0.1  # of the covariance, towards its diagonal
 _WIDEST, _COMPONENTS = 64, 30
+_STEADIEST = 0.1  # the least deviation of a log duration
 
 
 class Tokens(NamedTuple):
@@ -18,6 +19,7 @@ class Tokens(NamedTuple):
     utterances: np.ndarray  # (tokens,) numbers
     speakers: np.ndarray  # (tokens,) numbers
     triphones: np.ndarray  # (tokens, 3): the numbers of the one before, itself and the one after; silence is the last
+    frames: np.ndarray  # (tokens,): how long each lasts
     features: np.ndarray  # (tokens, dimensions): a mean of its frames' static features
 
     def take(self, chosen: np.ndarray) -> "Tokens":
@@ -33,8 +35,10 @@ class Tokens(NamedTuple):
 
 
 class Looks(NamedTuple):
-    poses: np.ndarray  # (phonemes, dimensions), in the units of the features
-    distances: np.ndarray  # (phonemes, phonemes) between the poses, in deviations of one phoneme's tokens
+    """The first two are in deviations of one phoneme's tokens, so they compare between speakers and features."""
+
+    distances: np.ndarray  # (phonemes, phonemes) between the poses
+    durations: np.ndarray  # (phonemes,), logarithms, from their mean
     counts: np.ndarray  # (phonemes,) tokens
 
 
@@ -47,35 +51,45 @@ def _means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(groups, column) for column in values.T]) / np.bincount(groups)[:, None]
 
 
-def looks_of(tokens: Tokens, phonemes: int) -> Looks:
-    """Fit a pose to each phoneme, so that poses and contexts together explain each triphone's mean.
+def _fit(tokens: Tokens, values: np.ndarray, phonemes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each phoneme's own part in the tokens' values, as a pose, and the residuals.
 
     The mean of the triphone l-p+r is modelled as 0.7 pose[p] + 0.15 (pose[l] + pose[r]) + left[l] + right[r], by ridge
     regression. A triphone counts about the same however common it is, so that no one word decides a phoneme's look.
     """
-    counts, width = np.bincount(tokens.triphones[:, 1], minlength=phonemes), tokens.features.shape[1]
-    if not counts.any():
-        return Looks(np.zeros((phonemes, width)), np.zeros((phonemes, phonemes)), counts)
     speakers = np.unique(tokens.speakers, return_inverse=True)[1]
-    features = tokens.features - _means(speakers, tokens.features)[speakers]
+    values = values - _means(speakers, values)[speakers]
     shape = (phonemes + 1,) * 3
     kinds, kind = np.unique(np.ravel_multi_index(tuple(tokens.triphones.T), shape), return_inverse=True)
     left, centre, right = (np.eye(phonemes + 1)[numbers] for numbers in np.unravel_index(kinds, shape))
     design = np.hstack([(1 - 2 * _BLEND) * centre + _BLEND * (left + right), left, right])
     weighted = design.T * reliability(np.bincount(kind))
     prior = np.diag(np.repeat([_POSE_PRIOR, _CONTEXT_PRIOR, _CONTEXT_PRIOR], phonemes + 1))
-    effects = np.linalg.solve(weighted @ design + prior, weighted @ _means(kind, features))
+    effects = np.linalg.solve(weighted @ design + prior, weighted @ _means(kind, values))
+    return effects[:phonemes], values - (design @ effects)[kind]
 
-    residuals = features - (design @ effects)[kind]
-    covariance = residuals.T @ residuals / len(residuals)
-    floor = 1e-6 * features.var(0).mean() + 1e-30  # for a feature that never varies
+
+def poses_of(tokens: Tokens, phonemes: int) -> np.ndarray:
+    """(phonemes, dimensions), in the units of the features."""
+    return _fit(tokens, tokens.features, phonemes)[0] + tokens.features.mean(0)
+
+
+def looks_of(tokens: Tokens, phonemes: int) -> Looks:
+    counts = np.bincount(tokens.triphones[:, 1], minlength=phonemes)
+    if not counts.any():
+        return Looks(np.zeros((phonemes, phonemes)), np.zeros(phonemes), counts)
+    poses, residuals = _fit(tokens, np.column_stack([tokens.features, np.log(tokens.frames)]), phonemes)
+    covariance = (residuals.T @ residuals / len(residuals))[:-1, :-1]
+    floor = 1e-6 * tokens.features.var(0).mean() + 1e-30  # for a feature that never varies
     covariance = (1 - _SHRINKAGE) * covariance + np.diag(_SHRINKAGE * np.diag(covariance) + floor)
-    whitened = np.linalg.solve(np.linalg.cholesky(covariance), effects[:phonemes].T).T
+    whitened = np.linalg.solve(np.linalg.cholesky(covariance), poses[:, :-1].T).T
     distances = np.linalg.norm(whitened[:, None] - whitened, axis=2)
-    return Looks(effects[:phonemes] + tokens.features.mean(0), distances, counts)
+    return Looks(distances, poses[:, -1] / max(residuals[:, -1].std(), _STEADIEST), counts)
 
 
-def pooled_distances(distances: Sequence[np.ndarray], counts: Sequence[np.ndarray]) -> np.ndarray:
-    """The root mean square over several speakers, whose features need have nothing in common."""
-    weights = [np.outer(reliability(seen), reliability(seen)) for seen in counts]
-    return np.sqrt(np.average(np.square(distances), 0, weights))
+def pooled(speakers: Sequence[Looks]) -> Looks:
+    """Of several speakers, whose features need have nothing in common."""
+    distances, durations, counts = map(np.array, zip(*speakers, strict=True))
+    weights = reliability(counts)
+    squares = np.average(distances**2, 0, weights[:, :, None] * weights[:, None])
+    return Looks(np.sqrt(squares), np.average(durations, 0, weights), counts.sum(0))

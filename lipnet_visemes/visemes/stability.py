@@ -23,8 +23,7 @@ class Place(NamedTuple):
 
 def seen_as(evidence: Evidence, tokens: Tokens) -> Evidence:
     """With the looks of other tokens."""
-    looks = looks_of(tokens, len(evidence.phonemes))
-    return replace(evidence, distances=looks.distances, counts=looks.counts)
+    return replace(evidence, **looks_of(tokens, len(evidence.phonemes))._asdict())
 
 
 def resampled(evidence: Evidence, tokens: Tokens, rng: np.random.Generator) -> Evidence:

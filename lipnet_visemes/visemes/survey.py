@@ -13,7 +13,9 @@ from lipnet_visemes.visemes.maps import LEARNED, VisemeMap, published_maps
 
 _LARGEST = 40
 _WORK = 30 * WORK  # a map is priced only once here, so many more words can be
-_ALL_LOOKS, _A_VISEME = 20.0, 0.7  # in points of word error
+_A_VISEME, _A_HALVING = 0.9, 3.0  # in points of word error: one more viseme, and half as much of the looks hidden
+_MOST_VISEMES = 2 / 3  # of the phonemes, for a size that is chosen here
+_NOISE = 0.02  # of the looks, which is not worth halving
 _MOST_LEFT_OUT = 0.2  # of the phonemes, by a published map that is still compared
 
 
@@ -38,9 +40,10 @@ class Survey:
 
         def price(size: int) -> float:
             hidden = hidden_looks(self._grouping(self.by_size[size]), self.costs.squares, self.costs.weights)
-            return self.word_error(self.by_size[size]) + _ALL_LOOKS * hidden + _A_VISEME * size
+            return self.word_error(self.by_size[size]) + _A_HALVING * np.log2(_NOISE + hidden) + _A_VISEME * size
 
-        return min(self.by_size, key=price)
+        most = max(_MOST_VISEMES * len(self.evidence.phonemes), 2)
+        return min((size for size in self.by_size if size <= most), key=price)
 
     def published(self) -> list[VisemeMap]:
         """Those that cover the phonemes, in order of their size and then of their predicted word error."""

@@ -21,7 +21,7 @@ from lipnet_visemes.visemes.clusterers import Evidence
 from lipnet_visemes.visemes.controls import random_like
 from lipnet_visemes.visemes.distances import most_typical
 from lipnet_visemes.visemes.linkage import merging
-from lipnet_visemes.visemes.looks import pooled_distances
+from lipnet_visemes.visemes.looks import pooled
 from lipnet_visemes.visemes.maps import BEAR, PHONEMES, RANDOM, VisemeMap, published_maps
 
 _PUBLISHED = "fisher jeffers lee neti bozkurt woodward-disney".split()  # `units` adds any of the others
@@ -69,13 +69,13 @@ def _evidence(
     setup: Setup, language: Language, panel: Panel, confused: Mapping[str, Result], speakers: Sequence[str], k: int
 ) -> Evidence:
     """What some speakers' data says, without fold k unless the maps are pooled."""
-    tables, distances, counts, errors = (
-        [confused[name][key][k] for name in speakers] for key in ("confusions", "distances", "counts", "word_errors")
+    tables, looks, errors = (
+        [confused[name][key][k] for name in speakers] for key in ("confusions", "looks", "word_errors")
     )
     utterances = (u for name in speakers for u in panel.speakers[name].utterances)
     text = [u.words for u in utterances if setup.study.maps == "pooled" or panel.fold_of[u.id] != k]
-    confusion, looks = Confusion(language.phones, np.sum(tables, 0)), pooled_distances(distances, counts)
-    return evidence_of(confusion, looks, np.sum(counts, 0), text, float(np.mean(errors)), language, setup.seed)
+    confusion = Confusion(language.phones, np.sum(tables, 0))
+    return evidence_of(confusion, pooled(looks), text, float(np.mean(errors)), language, setup.seed)
 
 
 def learn_maps(setup: Setup, language: Language, panel: Panel, confused: Mapping[str, Result]) -> Maps:

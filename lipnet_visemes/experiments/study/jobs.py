@@ -22,7 +22,7 @@ from lipnet_visemes.training.base import Training
 from lipnet_visemes.training.callbacks import P2VEvaluation, VisemeClustering
 from lipnet_visemes.training.data import Fold
 from lipnet_visemes.training.tokens import phoneme_tokens
-from lipnet_visemes.visemes.looks import looks_of
+from lipnet_visemes.visemes.looks import Looks, looks_of
 from lipnet_visemes.visemes.maps import VisemeMap
 
 Result = dict[str, Any]
@@ -65,19 +65,16 @@ def _cost(module: Training, start: float) -> Result:
     }
 
 
-def _looks(method: Method, module: Training, left_out: list[tuple[int, ...]], fold_numbers: np.ndarray) -> Result:
+def _looks(method: Method, module: Training, left_out: list[tuple[int, ...]], fold_numbers: np.ndarray) -> list[Looks]:
     """For each fold. Nested, they come from the other folds, aligned by a model that never saw that one."""
-    data, distances, counts = module.data, [], []
+    data, looks = module.data, []
     for k in range(method.folds if method.nested else 1):
         fold = next(fold for numbers, fold in zip(left_out, data.folds, strict=True) if k in numbers)
         positions = sorted(fold.train + fold.held_out)  # under Hi-LDA, those of this fold's own copy of the examples
         fair = [data.examples[n] for n, j in zip(positions, fold_numbers, strict=True) if j != k or not method.nested]
         tokens = phoneme_tokens(module.model(0, fold.train), fair, method.language, data.statics)
-        looks = looks_of(tokens.narrowed(), len(method.language.phones))
-        distances.append(looks.distances)
-        counts.append(looks.counts)
-    repeats = 1 if method.nested else method.folds
-    return {"distances": np.repeat(distances, repeats, 0), "counts": np.repeat(counts, repeats, 0)}
+        looks.append(looks_of(tokens.narrowed(), len(method.language.phones)))
+    return looks if method.nested else looks * method.folds
 
 
 def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
@@ -103,7 +100,7 @@ def confuse(method: Method, speech: Speech, fold_numbers: np.ndarray) -> Result:
     return {
         "confusions": np.array([Confusion.of(tuned.alignment).table for tuned in best_phonemes]),
         "word_errors": np.array([100 - tuned.accuracy for tuned in best_words]),
-        **(_looks(method, module, left_out, fold_numbers) if method.needs_looks else {}),
+        "looks": _looks(method, module, left_out, fold_numbers) if method.needs_looks else [],
         "phoneme_weights": [tuned.weights for tuned in best_phonemes],
         "weights": [tuned.weights for tuned in best_words],
         "hypotheses": Ragged.join(tuned.hypotheses for tuned in best_words),

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from lightning.pytorch import LightningModule, Trainer
 
@@ -21,7 +20,7 @@ from lipnet_visemes.training.tokens import phoneme_tokens
 from lipnet_visemes.visemes.annealing import LooksAndWords
 from lipnet_visemes.visemes.clusterers import Clusterer, Evidence, as_map
 from lipnet_visemes.visemes.clustering import Clustering, Rule, cluster
-from lipnet_visemes.visemes.looks import Tokens, looks_of
+from lipnet_visemes.visemes.looks import Looks, Tokens, looks_of
 from lipnet_visemes.visemes.maps import LEARNED, PHONEMES, VisemeMap
 from lipnet_visemes.visemes.survey import Survey, survey
 
@@ -47,8 +46,7 @@ class Clustered(NamedTuple):
 
 def evidence_of(
     confusion: Confusion,
-    distances: np.ndarray,
-    counts: np.ndarray,
+    looks: Looks,
     sentences: Sequence[tuple[str, ...]],
     word_error: float,
     language: Language,
@@ -57,7 +55,18 @@ def evidence_of(
     """The matrix and the looks are over all the language's phones."""
     vowels = [phone for phone, kind in phone_classes(language.phones, language.vowels).items() if kind == VOWEL]
     errors = confusion.matrix, confusion.table[:-1, -1], confusion.table[-1, :-1]
-    return Evidence(language.phones, *errors, vowels, language.lexicon, distances, counts, sentences, word_error, seed)
+    return Evidence(
+        language.phones,
+        *errors,
+        vowels,
+        language.lexicon,
+        looks.distances,
+        looks.durations,
+        looks.counts,
+        sentences,
+        word_error,
+        seed,
+    )
 
 
 class VisemeClustering(AfterTraining):
@@ -126,9 +135,9 @@ class VisemeClustering(AfterTraining):
         data, language = module.data, module.data.language
         train = data.final or data.folds[0].train
         tokens = phoneme_tokens(module.model(number, train), [data.examples[n] for n in train], language, data.statics)
-        _, distances, counts = looks_of(tokens.narrowed(), len(language.phones))
+        looks = looks_of(tokens.narrowed(), len(language.phones))
         seed = torch.initial_seed() % 2**32  # the run's
-        evidence = evidence_of(confusion, distances, counts, data.text(train), word_error, language, seed)
+        evidence = evidence_of(confusion, looks, data.text(train), word_error, language, seed)
         sizes = self.sizes(evidence, surveyed := survey(evidence, self.built_in))
         maps = [self.learn(evidence, size, name) for name, size in sizes.items()]
         if self.method in (None, self.built_in):  # the full search's maps take the place of the quick ones
