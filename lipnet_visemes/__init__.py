@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from lipnet_visemes.models.triphone import Triphone
     from lipnet_visemes.saved_run import SavedRun, load
     from lipnet_visemes.visemes.annealing import LooksAndWords
-    from lipnet_visemes.visemes.clusterers import Evidence, MostConfused
+    from lipnet_visemes.visemes.clusterers import ByConfusions, Evidence
     from lipnet_visemes.visemes.maps import VisemeMap
 
 __all__ = [
+    "ByConfusions",
     "Corpus",
     "Ctc",
     "Evidence",
@@ -36,7 +37,6 @@ __all__ = [
     "LipNet",
     "LooksAndWords",
     "Monophone",
-    "MostConfused",
     "SavedRun",
     "Tcn",
     "Triphone",
@@ -58,7 +58,7 @@ _MODULES = {
     "models.triphone": ["Triphone"],
     "saved_run": ["SavedRun", "load"],
     "visemes.annealing": ["LooksAndWords"],
-    "visemes.clusterers": ["Evidence", "MostConfused"],
+    "visemes.clusterers": ["Evidence", "ByConfusions"],
     "visemes.maps": ["VisemeMap"],
 }
 

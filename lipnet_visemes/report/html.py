@@ -12,6 +12,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from lipnet_visemes import threads
 from lipnet_visemes.formats.text import read_bytes
 from lipnet_visemes.report.tables import Table
 from lipnet_visemes.store.files import read_json, write_atomically
@@ -30,15 +31,18 @@ def _encoded(figure: Figure, kind: str, **metadata: None) -> bytes:
 
 def pictures(drawings: Mapping[str, Callable[[], Figure]], pdfs: Path | None = None) -> dict[str, dict[str, object]]:
     """Draw the figures for a page, and as PDF files into a folder if one is given."""
-    drawn = {}
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        for name, draw in drawings.items():
-            figure = draw()
+
+    def draw(name: str) -> dict[str, object]:
+        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+            figure = drawings[name]()
             source = "data:image/png;base64," + base64.b64encode(_encoded(figure, "png", Software=None)).decode()
-            drawn[name] = {"source": source, "width": round(100 * figure.get_figwidth()), "pdf": bool(pdfs)}
             if pdfs:
+                figure.set_layout_engine("none")  # it has been laid out
                 write_atomically(pdfs / f"{name}.pdf", _encoded(figure, "pdf", CreationDate=None))
-    return drawn
+        return {"source": source, "width": round(100 * figure.get_figwidth()), "pdf": bool(pdfs)}
+
+    in_parallel = pdfs and len(drawings) > 2 and threads.can_fork()
+    return dict(zip(drawings, (threads.spread_forked if in_parallel else map)(draw, list(drawings)), strict=True))
 
 
 def render(folder: Path, template: str, **values: Any) -> None:

@@ -16,6 +16,7 @@ from lipnet_visemes.visemes.maps import LEARNED, RANDOM, VisemeMap
 from lipnet_visemes.vision.schemes import contours
 
 _A_ROW, _MOST_FEATURES = 7, 30
+_LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
 _LIPS, _INSIDE = "#d98c8c", "#40202a"
 
 
@@ -79,7 +80,7 @@ def sizes(table: pd.DataFrame, tested: Mapping[str, tuple[int, float]]) -> Figur
     words.plot(*zip(*tested.values(), strict=True), "k*", markersize=7, label="Trained, on the test set")
     for name, point in tested.items():
         if len(tested) <= 10:
-            words.annotate(name[:20], point, (5, -3), textcoords="offset points", size=8)
+            words.annotate(name[:20], point, (-5, -9), textcoords="offset points", size=8, ha="right", bbox=_LABEL)
     shown = [*table.loc[table["kind"] == PUBLISHED, "predicted_word_error"], *(error for _, error in tested.values())]
     low = min(*shown, table["predicted_word_error"].min())
     words.set(ylabel="Word error, % (predicted, but for the stars)", ylim=(max(low - 2, 0), 2 * max(shown) - low + 5))

@@ -19,12 +19,22 @@ WORK = 6000
 
 _HOT, _COLD = 0.3, 0.02  # points of word error
 _SWAPS = 0.2
+_REMEMBERED = 4093  # costs, since the same maps are tried again and again as it cools
 
 
 @njit(cache=True, nogil=True)
 def cost(grouping: np.ndarray, costs: Costs, looks: float) -> float:
     hidden = hidden_looks(grouping, costs.squares, costs.weights)
     return predicted_error(grouping, costs) + looks * np.sqrt(hidden)
+
+
+@njit(cache=True, nogil=True)
+def _key(grouping: np.ndarray) -> int:
+    """A 64-bit hash."""
+    key = 1
+    for viseme in grouping:
+        key = (key ^ viseme) * 0x100000001B3 + 1
+    return key
 
 
 @njit(cache=True, nogil=True)
@@ -36,7 +46,7 @@ def _anneal(
     Where that would empty a viseme, a third phoneme takes it over. `partners` is (steps, 3), and `draws` (steps, 2).
     """
     current = least = cost(grouping, costs, looks)
-    best = grouping
+    best, keys, prices = grouping, np.zeros(_REMEMBERED, np.int64), np.zeros(_REMEMBERED)
     for step in range(len(partners)):
         moved, partner, third = partners[step]
         old, new = grouping[moved], grouping[partner]
@@ -51,7 +61,11 @@ def _anneal(
         elif draws[step, 0] < _SWAPS:
             tried[partner] = old
         temperature = _HOT * (_COLD / _HOT) ** (step / len(partners))
-        price = cost(tried, costs, looks)
+        key = _key(tried)
+        slot = key % _REMEMBERED
+        if keys[slot] != key:
+            keys[slot], prices[slot] = key, cost(tried, costs, looks)
+        price = prices[slot]
         if price < current - temperature * np.log(1 - draws[step, 1]):
             grouping, current = tried, price
             if price < least:

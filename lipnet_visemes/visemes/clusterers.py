@@ -50,8 +50,8 @@ Clusterer = Callable[[Evidence, int], Mapping[Any, Collection[str]]]
 
 
 @dataclass(frozen=True)
-class MostConfused:
-    """Join the two most confused visemes until `size` are left. Vowels join consonants last, unless `mix`."""
+class ByConfusions:
+    """Use only the confusions, as `cluster --size` does. Vowels join consonants last, unless `mix`."""
 
     mix: bool = False
 

@@ -1,7 +1,6 @@
 """Maps of any size from a confusion matrix alone."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -33,6 +32,14 @@ def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | N
 
 
 def of_size(confusion: Confusion, size: int, mix: bool = False, vowels: Collection[str] | None = None) -> VisemeMap:
-    apart = VisemeMap.of_grouping(LEARNED, confusion.labels, range(len(confusion.labels)))
-    merged = (replace(units, name=LEARNED) for units in merging(confusion, mix, vowels) if len(units.visemes) == size)
-    return next(merged, apart)
+    """Ward's clustering of what each phoneme is taken for, by Hellinger's distance. Vowels join consonants last."""
+    from scipy.cluster.hierarchy import cut_tree, linkage  # slow to import, and Bear's rule does without it
+
+    labels = confusion.labels
+    if size >= len(labels):
+        return VisemeMap.of_grouping(LEARNED, labels, range(len(labels)))
+    profiles = np.sqrt(confusion.matrix / np.maximum(confusion.matrix.sum(1, keepdims=True), 1e-30))
+    classes = np.array(list(phone_classes(labels, vowels).values()))
+    apart = (0 if mix else len(labels)) * (classes[:, None] == np.unique(classes))
+    grouping = cut_tree(linkage(np.hstack([profiles, apart]), "ward"), size)[:, 0]
+    return VisemeMap.of_grouping(LEARNED, labels, grouping.tolist())

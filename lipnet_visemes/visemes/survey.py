@@ -13,7 +13,7 @@ from lipnet_visemes.visemes.maps import LEARNED, VisemeMap, published_maps
 
 _LARGEST = 40
 _WORK = 30 * WORK  # a map is priced only once here, so many more words can be
-_A_VISEME, _A_HALVING = 0.9, 3.0  # in points of word error: one more viseme, and half as much of the looks hidden
+_A_VISEME, _A_HALVING = 0.75, 3.0  # in points of word error: one more viseme, and half as much of the looks hidden
 _MOST_VISEMES = 2 / 3  # of the phonemes, for a size that is chosen here
 _NOISE = 0.02  # of the looks, which is not worth halving
 _MOST_LEFT_OUT = 0.2  # of the phonemes, by a published map that is still compared
