@@ -7,7 +7,7 @@ K2 := .venv-k2
 KALDI := benchmarks/.kaldi
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: run test test-quick test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy bench-duplicates cuda
+.PHONY: run test test-quick test-k2 lint bench bench-vocabulary bench-study bench-triphone bench-tracking bench-commands bench-accuracy bench-duplicates bench-maps cuda
 
 run: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -41,7 +41,7 @@ bench bench-vocabulary bench-study bench-triphone: .venv/installed $(if $(shell 
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	PATH="$$PATH:$(abspath $(KALDI))/bin" $(BIN)/python benchmarks/$(SCRIPT).py $(ARGS)
 
-bench-tracking bench-commands bench-accuracy bench-duplicates: .venv/installed
+bench-tracking bench-commands bench-accuracy bench-duplicates bench-maps: .venv/installed
 	$(BIN)/python benchmarks/$(@:bench-%=%).py $(ARGS)
 
 .venv/installed: pyproject.toml

@@ -33,13 +33,17 @@ def merging(confusion: Confusion, mix: bool = False, vowels: Collection[str] | N
 
 def of_size(confusion: Confusion, size: int, mix: bool = False, vowels: Collection[str] | None = None) -> VisemeMap:
     """Ward's clustering of what each phoneme is taken for, by Hellinger's distance. Vowels join consonants last."""
-    from scipy.cluster.hierarchy import cut_tree, linkage  # slow to import, and Bear's rule does without it
-
     labels = confusion.labels
-    if size >= len(labels):
-        return VisemeMap.of_grouping(LEARNED, labels, range(len(labels)))
     profiles = np.sqrt(confusion.matrix / np.maximum(confusion.matrix.sum(1, keepdims=True), 1e-30))
-    classes = np.array(list(phone_classes(labels, vowels).values()))
-    apart = (0 if mix else len(labels)) * (classes[:, None] == np.unique(classes))
-    grouping = cut_tree(linkage(np.hstack([profiles, apart]), "ward"), size)[:, 0]
+    classes, lengths = np.array(list(phone_classes(labels, vowels).values())), np.square(profiles).sum(1)
+    costs = lengths[:, None] + lengths - 2 * profiles @ profiles.T
+    costs = costs.round(12) + (0 if mix else 2 * len(labels)) * (classes[:, None] != classes)
+    np.fill_diagonal(costs, np.inf)
+    grouping, sizes = np.arange(len(labels)), np.ones(len(labels))
+    for _ in range(len(labels) - size):  # Lance and Williams' update; importing SciPy's would double the command's time
+        a, b = divmod(int(costs.argmin()), len(labels))
+        joined = (sizes[a] + sizes) * costs[a] + (sizes[b] + sizes) * costs[b] - sizes * costs[a, b]
+        costs[a] = costs[:, a] = joined / (sizes[a] + sizes[b] + sizes)
+        costs[b] = costs[:, b] = np.inf
+        grouping[grouping == b], sizes[a] = a, sizes[a] + sizes[b]
     return VisemeMap.of_grouping(LEARNED, labels, grouping.tolist())
