@@ -25,9 +25,8 @@ def beside_controls(errors):
     print(errors.drop(RANDOM).round(1).to_string())
     print(f"Its loss is {losses['learned'] / losses['lee']:.2f} of Lee's.")
     beaten = (errors[RANDOM] > errors["learned"]).sum()
-    print(
-        f"It beats {beaten} of {len(RANDOM)} random maps, which get {errors[RANDOM].min():.1f} to {errors[RANDOM].max():.1f}."
-    )
+    low, high = errors[RANDOM].min(), errors[RANDOM].max()
+    print(f"It beats {beaten} of {len(RANDOM)} random maps, which get {low:.1f} to {high:.1f}.")
 
 
 def grid(data, folder):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +92,11 @@ class Interrupts(Callback):
                 os.kill(os.getpid(), signal.SIGKILL)
             raise KeyboardInterrupt
         log.write_text(f"{done}{module.maps[0].name} {trainer.current_epoch}\n")
+
+
+class Telltale:
+    """Names its one viseme after all its evidence, so that any change in that shows."""
+
+    def __call__(self, evidence, size):
+        facts = [np.round(x, 3).tolist() if isinstance(x, np.ndarray) else x for x in vars(evidence).values()]
+        return {f"v{zlib.crc32(repr([*facts, size]).encode())}": evidence.phonemes}

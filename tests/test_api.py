@@ -184,7 +184,8 @@ def test_plugins_that_differ_only_inside_never_share_a_run(corpus):
     ]
     model = lv.Monophone(mixtures=1, passes=1)
     runs = [
-        lv.train(corpus, model=model, clusterer=x) for x in (closure(2), closure(3), Private(4), Private(5), *redefined)
+        lv.train(corpus, "experiment.published=none", model=model, clusterer=x)
+        for x in (closure(2), closure(3), Private(4), Private(5), *redefined)
     ]
     assert [len(lv.load(run.folder).maps["learned"]) for run in runs] == [2, 3, 4, 5, 6, 7]
 
@@ -192,7 +193,7 @@ def test_plugins_that_differ_only_inside_never_share_a_run(corpus):
 def test_the_callbacks_that_were_given_say_what_happened(corpus):
     stop = EarlyStopping("validation/word_error", min_delta=200, patience=2)
     save = ModelCheckpoint("saved", monitor="validation/word_error")
-    run = lv.train(corpus, model=lv.Monophone(**QUICK), callbacks=[stop, save])
+    run = lv.train(corpus, model=lv.Monophone(**QUICK), callbacks=[stop, save], size=None)
     assert stop.stopped_epoch == 2 and len(table(run.folder / "training.csv")) == 6
     assert Path(save.best_model_path).is_file() and len(list(Path("saved").iterdir())) == 2
     with pytest.raises(lv.InputError, match="validation/word_error"):

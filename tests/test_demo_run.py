@@ -25,8 +25,10 @@ def run(train):
 
 
 def test_the_planted_visemes_are_recovered(run):
-    assert sorted(row["phonemes"].split() for row in table(run / "maps/bear.csv")) == sorted(PLANTED)
-    assert word_error(run, "bear") < 40
+    for name in "bear", "learned":
+        assert sorted(row["phonemes"].split() for row in table(run / f"maps/{name}.csv")) == sorted(PLANTED)
+        assert word_error(run, name) < 40
+    assert table(run / "tables/unsure.csv") == []
 
 
 def test_the_tables_keep_their_contract(run):
@@ -40,19 +42,24 @@ def test_the_tables_keep_their_contract(run):
             )
     cells = [(row["map"], row["test_speaker"], row["unit"]) for row in table(run / "results.csv")]
     units = "word", "phoneme", "viseme"
-    assert cells == [(m, f"synthetic{n}", unit) for m in ("phonemes", "bear") for n in range(1, 5) for unit in units]
+    assert cells == [
+        (m, f"synthetic{n}", unit)
+        for m in ("phonemes", "learned", "bear", "neti")
+        for n in range(1, 5)
+        for unit in units
+    ]
     assert json.loads((run / "timings.json").read_text())["front_end"] > 0
 
 
 def test_the_training_curve_never_falls_within_a_stage(run):
     steps = [(a, b) for a, b in pairwise(table(run / "training.csv")) if a["mixtures"] == b["mixtures"]]
-    assert len(steps) == 22
+    assert len(steps) == 44
     assert all(float(b["log_likelihood"]) >= float(a["log_likelihood"]) for a, b in steps)
 
 
 def test_the_report_is_self_contained_and_says_synthetic(run):
     page = (run / "report.html").read_text()
-    assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 5
+    assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 8
     assert all((run / target).is_file() for target in re.findall(r'href="([^"]*)', page))
     assert "b m p" in page and "(synthetic data)" in page and f"<b>{word_error(run):.1f}</b>" in page
 

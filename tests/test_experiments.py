@@ -17,6 +17,7 @@ from lipnet_visemes.recogniser.recogniser import Recogniser
 
 def learned(run):
     files = [*run.glob("models/*"), *run.glob("maps/*"), run / "confusions/held-out-phonemes.csv"]
+    files += [run / f"map-{name}.csv" for name in ("places", "merges", "poses")]
     return {p.name: p.read_bytes() for p in [*files, run / "validation.csv", run / "weights.csv", run / "training.csv"]}
 
 

@@ -116,9 +116,12 @@ def test_an_edited_encoder_is_not_read_from_the_cache(train, write, monkeypatch,
 
 def test_a_clusterers_maps_are_trained_beside_bears(toy, train, write):
     run = train(
-        *toy.overrides(), f"callbacks.clustering.method._target_={MINE}.Dealt", "callbacks.clustering.size=[3,4]"
+        *toy.overrides(),
+        f"callbacks.clustering.method._target_={MINE}.Dealt",
+        "callbacks.clustering.size=[3,4]",
+        "experiment.published=none",
     )
-    assert [system["map"] for system in about(run)["systems"]] == ["phonemes", "bear", "learned-3", "learned-4"]
+    assert [system["map"] for system in about(run)["systems"]] == ["phonemes", "learned-3", "learned-4", "bear"]
     assert lv.load(run).maps["learned-3"] == {
         "pile0": ["aa", "iy", "r"],
         "pile1": ["b", "m", "t"],
@@ -132,7 +135,7 @@ def test_a_clusterers_maps_are_trained_beside_bears(toy, train, write):
     assert lv.load(by_function).maps["learned"]["vowel"] == ["aa", "iy", "uw"]
 
 
-def test_a_size_alone_joins_the_most_confused(toy, train):
+def test_a_size_alone_joins_those_that_look_alike(toy, train):
     visemes = lv.load(train(*toy.overrides(), "callbacks.clustering.size=8")).maps["learned"]
     assert len(visemes) == 8 and ["b", "p"] in visemes.values()
 

@@ -14,6 +14,7 @@ from lipnet_visemes.formats.kaldi import read_ark
 from lipnet_visemes.formats.media import read_frames
 from lipnet_visemes.recogniser.recordings import Opener
 from lipnet_visemes.store.cache import Cache
+from lipnet_visemes.visemes.maps import load_map
 from lipnet_visemes.vision.face_models import FOLDER_VARIABLE, MESH, model_path
 from lipnet_visemes.vision.tracking import Job, Tracker
 
@@ -74,8 +75,13 @@ def test_a_wrong_model_file_is_refused(write, tmp_path, monkeypatch):
 
 def test_grid_from_video(shared, train, capsys, tmp_path):
     root = shared / "data/grid"
-    run = train("corpus=grid", f"corpus.root={root}", f"corpus.test={root / 'test.list'}")
-    assert word_error(run) <= 19
+    twelve = "callbacks.clustering.size=12", "experiment.published=none"
+    run = train("corpus=grid", f"corpus.root={root}", f"corpus.test={root / 'test.list'}", *twelve)
+    assert word_error(run) <= 19 and word_error(run, "learned") <= 17
+    learned = load_map(str(run / "maps/learned.json"))
+    assert all(len(set(map(learned.viseme, group))) == 1 for group in ("bmp", "fv"))
+    looks = {row["map"]: float(row["looks"]) for row in table(run / "map-sizes.csv") if row["visemes"] == "12"}
+    assert max(looks, key=looks.get) == "learned-12" and {"lee", "fisher"} <= looks.keys()
     rows = [row for row in table(run / "hypotheses.csv") if row["map"] == "phonemes"]
     right = [row for row in rows if row["text"] == row["reference"]]
     errors = []
@@ -94,7 +100,9 @@ def test_grid_from_video(shared, train, capsys, tmp_path):
 
 
 def test_avletters_beats_kaldis_monophones(shared, train):
-    assert word_error(train("corpus=avletters", f"corpus.root={shared / 'data/avletters'}")) < 53.9
+    assert (
+        word_error(train("corpus=avletters", f"corpus.root={shared / 'data/avletters'}", "experiment=recognise")) < 53.9
+    )
 
 
 def test_geometry_with_broken_tracks(shared, train):

@@ -140,16 +140,23 @@ def test_maps_that_group_alike_are_trained_once(study):
 @pytest.mark.parametrize("maps", ["nested", "pooled"])
 def test_only_pooled_maps_see_the_fold_that_they_are_tested_on(train, tmp_path, maps):
     toy = noisy(tmp_path)
-    before = train(*toy.overrides(), *SHORT, f"study.maps={maps}")
+    settings = (
+        *SHORT,
+        f"study.maps={maps}",
+        "study.map=bear",
+        "callbacks.clustering.method._target_=plugins_of_a_user.Telltale",
+    )
+    before = train(*toy.overrides(), *settings)
     for row in table(before / "folds.csv"):
         if row["fold"] == "1":  # backwards, which keeps the unsupervised z-scores
             toy.put(row["id"], np.load(tmp_path / f"{row['id']}.npy")[::-1])
-    after = train(*toy.overrides(), *SHORT, f"study.maps={maps}")
+    after = train(*toy.overrides(), *settings)
 
     def learned(run, fold):
         speakers = about(run)["study"]["speakers"].values()
         confusions = [(run / f"confusions/{speaker}/fold{fold}.csv").read_text() for speaker in SPEAKERS]
-        return confusions, [summary["weights"][fold] for summary in speakers], fold_map(run, "bear", "all", fold)
+        maps = [fold_map(run, "bear", "all", fold), *(fold_map(run, "learned", name, fold) for name in SPEAKERS)]
+        return confusions, [summary["weights"][fold] for summary in speakers], maps
 
     assert (learned(before, 1) == learned(after, 1)) == (maps == "nested")
     assert learned(before, 0) != learned(after, 0)

@@ -8,7 +8,7 @@ from lipnet_visemes.errors import InputError
 from lipnet_visemes.language.phones import VOWELS
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.visemes.clustering import cluster
-from lipnet_visemes.visemes.maps import load_map, published_maps
+from lipnet_visemes.visemes.maps import load_map, published_maps, published_sources
 
 
 def visemes(labels, matrix, **options):
@@ -63,13 +63,14 @@ def test_clustering_equals_a_search_of_all_subsets_in_any_label_order(seed):
 
 
 def test_published_maps_equal_the_reference(shared):
-    rows = list(csv.reader((shared / "reference/viseme-maps.csv").read_text().splitlines()))[1:]
+    files = (shared / f"reference/{name}.csv" for name in ("viseme-maps", "more-viseme-maps"))
+    rows = [row[:3] for path in files for row in list(csv.reader(path.read_text().splitlines()))[1:]]
     ours = [
         [name, v, " ".join(phones)]
         for name, viseme_map in published_maps().items()
         for v, phones in viseme_map.visemes.items()
     ]
-    assert ours == rows
+    assert ours == rows and list(published_sources()) == list(published_maps())
 
 
 def test_left_out_phonemes_and_homophenes():

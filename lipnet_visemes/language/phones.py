@@ -33,6 +33,7 @@ _IN_IPA = {
         ).split(","),
     )
 }
+_NAME = r"[^\s{}]+"
 _USUAL_IPA = {phone: spellings[0] for phone, spellings in _IN_IPA.items() if phone not in ("l", "m", "n")}
 
 
@@ -65,12 +66,14 @@ def other_spellings(phone: str) -> list[str]:
     return [letters, *sorted(places, key=places.__getitem__)]
 
 
+def is_mostly_arpabet(text: str) -> bool:
+    """Whether a text of phones is in ARPAbet, which shares its one-letter names with the IPA."""
+    return text.isascii() and any(len(name) > 1 and is_arpabet(name) for name in re.findall(_NAME, text))
+
+
 def in_ipa(text: str) -> str:
-    """Text whose ARPAbet phones are spelled in the IPA. It is left alone if it seems to be in the IPA already."""
-    names = re.findall(r"[^\s{}]+", text)
-    if not text.isascii() or not any(len(name) > 1 and is_arpabet(name) for name in names):
-        return text
-    return re.sub(r"[^\s{}]+", lambda name: _USUAL_IPA.get(canonical(name[0]), name[0]), text)
+    """A text of ARPAbet phones, between spaces or braces, with each in the IPA. Other names stay."""
+    return re.sub(_NAME, lambda name: _USUAL_IPA.get(canonical(name[0]), name[0]), text)
 
 
 def _ipa_class(phone: str, vowels: str) -> str:

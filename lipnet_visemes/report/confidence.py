@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from lipnet_visemes.report.figures import plain_axes
+from lipnet_visemes.report.figures import MOST_LINES, plain_axes
 from lipnet_visemes.report.tables import Number, Table
 from lipnet_visemes.scoring.calibration import area_under_roc, calibration_error, errors_left, reliability
 from lipnet_visemes.store.run import Run
@@ -39,6 +39,7 @@ def table(words: Words) -> Table:
 
 
 def figure(words: Words) -> Figure:
+    words = dict(list(words.items())[:MOST_LINES])
     drawn, (left, right) = plain_axes((9, 3.6), 2)
     left.plot([0, 1], [0, 1], color="0.8")
     lines = []

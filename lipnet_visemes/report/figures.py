@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # it imports torch, which a merged report does not need
 
 _MODES, _DEVIATIONS = 3, (-3, 0, 3)
 _MOST_LABELS, _MOST_ROWS = 60, 150
+MOST_LINES = 10  # there are no more colours
 
 
 def plain_axes(size: tuple[float, float], columns: int = 1) -> tuple[Figure, list[Axes]]:
@@ -76,7 +77,7 @@ def shape_modes(aam: "Aam", lips: slice) -> Figure:
 def training_curves(rows: Sequence[dict[str, str]]) -> Figure:
     figure, (ax,) = plain_axes((7.5, 3.2))
     rows = [row for row in rows if row["mixtures"]] or rows  # MMI's objective is on another scale
-    names = list(dict.fromkeys(row["map"] for row in rows))
+    names = list(dict.fromkeys(row["map"] for row in rows))[:MOST_LINES]
     curves = [[row for row in rows if row["map"] == name] for name in names]
     lines = [ax.plot([int(r["pass"]) for r in c], [float(r["log_likelihood"]) for r in c], ".-")[0] for c in curves]
     for before, row in pairwise([{"mixtures": ""}, *curves[0]]):

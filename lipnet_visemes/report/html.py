@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from lipnet_visemes import threads
 from lipnet_visemes.formats.text import read_bytes
+from lipnet_visemes.language.phones import is_mostly_arpabet
 from lipnet_visemes.report.tables import Table
 from lipnet_visemes.store.files import read_json, write_atomically
 from lipnet_visemes.store.run import PARTS, Run
@@ -83,8 +84,9 @@ def write_paper(
     run: Run, template: str, tables: Mapping[str, Table], drawings: Mapping[str, Callable[[], Figure]], **values: Any
 ) -> None:
     """A run's page, with its tables as CSV and LaTeX and its figures as PDF."""
+    is_arpabet = is_mostly_arpabet(" ".join(table.phoneme_text for table in tables.values()))
     for name, table in tables.items():
-        table.save(run.folder / "tables" / name)
+        table.save(run.folder / "tables" / name, is_arpabet)
     links = {name: f"{PARTS}/{quote(name)}/report.html" for name in run.about.get("parts", ())}
     made = {"tables": tables, "pictures": pictures(drawings, run.folder / "figures"), "links": links}
     render(run.folder, template, **made, **values, **footnotes(run))

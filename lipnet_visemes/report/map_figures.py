@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lipnet_visemes.recogniser.encoders import AamEncoder
-from lipnet_visemes.report.figures import plain_axes
+from lipnet_visemes.report.figures import MOST_LINES, plain_axes
 from lipnet_visemes.store.maps import PUBLISHED
 from lipnet_visemes.visemes.maps import LEARNED, RANDOM, VisemeMap
 from lipnet_visemes.vision.schemes import contours
@@ -79,7 +79,7 @@ def sizes(table: pd.DataFrame, tested: Mapping[str, tuple[int, float]]) -> Figur
     _against_size(words, table, "predicted_word_error")
     words.plot(*zip(*tested.values(), strict=True), "k*", markersize=7, label="Trained, on the test set")
     for name, point in tested.items():
-        if len(tested) <= 10:
+        if len(tested) <= MOST_LINES:
             words.annotate(name[:20], point, (-5, -9), textcoords="offset points", size=8, ha="right", bbox=_LABEL)
     shown = [*table.loc[table["kind"] == PUBLISHED, "predicted_word_error"], *(error for _, error in tested.values())]
     low = min(*shown, table["predicted_word_error"].min())

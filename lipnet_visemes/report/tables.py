@@ -66,22 +66,22 @@ class Table:
         ]
         return [[*header], *([x for values in map(cells, row, paired) for x in values] for row in self.rows)]
 
-    def in_ipa(self) -> "Table":
-        """The whole table decides whether its phonemes are in ARPAbet, since many one-letter names are in both."""
-        spelled = iter(in_ipa("\n".join(row[n] for row in self.rows for n in sorted(self.phonemes))).split("\n"))
-        rows = [[next(spelled) if n in self.phonemes else cell for n, cell in enumerate(row)] for row in self.rows]
-        return replace(self, rows=rows)
+    @property
+    def phoneme_text(self) -> str:
+        return " ".join(row[n] for row in self.rows for n in self.phonemes)
 
     def _write(self, stem: Path, ipa: Sequence[int]) -> None:
         write_atomically(stem.with_name(f"{stem.name}.csv"), format_rows(self._plain()).encode())
         text = [self.header, *([str(cell) for cell in row] for row in self.rows)]
         write_atomically(stem.with_name(f"{stem.name}.tex"), tabular(text, self.numeric, ipa).encode())
 
-    def save(self, stem: Path) -> None:
+    def save(self, stem: Path, is_arpabet: bool = False) -> None:
         """As CSV and LaTeX, and if it names phonemes, as both again in the IPA."""
         self._write(stem, ())
         if self.phonemes:
-            self.in_ipa()._write(stem.with_name(f"{stem.name}-ipa"), self.phonemes)
+            converted = self.phonemes if is_arpabet else ()
+            rows = [[in_ipa(cell) if n in converted else cell for n, cell in enumerate(row)] for row in self.rows]
+            replace(self, rows=rows)._write(stem.with_name(f"{stem.name}-ipa"), self.phonemes)
 
 
 def print_table(title: str, table: Table, folder: Path | None = None) -> None:

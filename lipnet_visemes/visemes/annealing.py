@@ -17,8 +17,9 @@ from lipnet_visemes.visemes.maps import VisemeMap
 WORK = 6000
 """Steps of word alignment for each map that is tried."""
 
-_HOT, _COLD = 0.3, 0.02  # points of word error
+_HOT, _COLD = 0.25, 0.02  # of the mean change in cost that a step would make
 _SWAPS = 0.2
+_FEWEST = 20  # phonemes that the steps are counted for
 _REMEMBERED = 4093  # costs, since the same maps are tried again and again as it cools
 
 
@@ -47,6 +48,7 @@ def _anneal(
     """
     current = least = cost(grouping, costs, looks)
     best, keys, prices = grouping, np.zeros(_REMEMBERED, np.int64), np.zeros(_REMEMBERED)
+    changes, tries = 0.0, 0
     for step in range(len(partners)):
         moved, partner, third = partners[step]
         old, new = grouping[moved], grouping[partner]
@@ -60,12 +62,13 @@ def _anneal(
             tried[third] = old
         elif draws[step, 0] < _SWAPS:
             tried[partner] = old
-        temperature = _HOT * (_COLD / _HOT) ** (step / len(partners))
         key = _key(tried)
         slot = key % _REMEMBERED
         if keys[slot] != key:
             keys[slot], prices[slot] = key, cost(tried, costs, looks)
         price = prices[slot]
+        changes, tries = changes + abs(price - current), tries + 1
+        temperature = changes / tries * _HOT * (_COLD / _HOT) ** (step / len(partners))
         if price < current - temperature * np.log(1 - draws[step, 1]):
             grouping, current = tried, price
             if price < least:
@@ -133,7 +136,7 @@ class LooksAndWords:
         classes, rng = self.classes(evidence), np.random.default_rng(evidence.seed)
         if size >= len(classes):
             return np.arange(len(classes))
-        steps = self.sweeps * len(classes)
+        steps = self.sweeps * max(len(classes), _FEWEST)
 
         def attempt(rng: np.random.Generator) -> tuple[float, np.ndarray]:
             start, partners = _start(classes, costs.squares, size, rng), _partners(classes, costs.squares, steps, rng)
