@@ -99,7 +99,7 @@ def measure(
     return {
         MEASURES: pd.DataFrame(measures).round(3),
         PLACES: pd.DataFrame(sureness),
-        SIZES: _sizes(learned, looks, language, clustering.rule.mix, rng).round(2),
+        SIZES: _sizes(learned, looks, language, clustering.rule.mix, rng).round(3),
         MERGES: pd.DataFrame(merges, columns=["visemes", "first", "second"]),
         POSES: _poses(headline, learned),
     }

@@ -60,12 +60,16 @@ def _measure_maps(
     examples = [Example(u.id, u.speaker, u.words, x) for u, x in usable if not isinstance(x, InputError)]
     tokens = phoneme_tokens(evaluated.system.model, examples, data.language, data.statics)
     tables = measure(maps, clustered, setup.clustering, tokens, data.language)
-    poses = front_end.encoded(tables[POSES].to_numpy())
+    poses = front_end.encoded(tables[POSES].to_numpy()) if front_end.encoder.aam else None  # to draw mouths from
     if poses is not None:
         tables[POSES][:] = poses
     writer.write_frames(tables | {POSES: tables[POSES].round(5).reset_index()})
     rivals = {name: [units.name for units in maps] for name, maps in _rivals(clustered.learned).items()}
-    writer.about["learned"] = {"rivals": rivals, "poses": "normalised" if poses is None else "encoder"}
+    writer.about["learned"] = {
+        "size": setup.clustering.size,
+        "rivals": rivals,
+        "poses": "normalised" if poses is None else "encoder",
+    }
 
 
 def run(setup: Setup, writer: RunWriter, journal: Journal, published: str = "none") -> Prepared:
@@ -85,6 +89,9 @@ def run(setup: Setup, writer: RunWriter, journal: Journal, published: str = "non
     rule = setup.clustering.rule._replace(vowels=language.vowels)
     if not rule.mix and (unknown := unclassed(language.phones, rule.vowels)):
         journal.note(f"Clustered as one class, since language.vowels does not sort them: {listing(unknown)}.")
+    for name, size in clustered.learned.sizes.items() if clustered.learned else ():
+        if size > len(language.phones):
+            journal.note(f"The map {name} cannot have {size} visemes, since there are {len(language.phones)} phonemes.")
     visemes = train(setup, prepared.data, _to_train(setup, clustered, published), writer, journal)
     frames = test(setup, prepared, [phonemes, visemes], writer, journal)
     if clustered.learned:

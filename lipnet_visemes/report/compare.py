@@ -17,7 +17,7 @@ from lipnet_visemes.store.files import read_json
 from lipnet_visemes.store.run import Run
 from lipnet_visemes.store.tables import COUNTS, with_rates
 from lipnet_visemes.visemes.distances import adjusted_rand, distances
-from lipnet_visemes.visemes.maps import BEAR, VisemeMap, read_map
+from lipnet_visemes.visemes.maps import VisemeMap, read_map
 
 
 class _Tested(NamedTuple):
@@ -35,6 +35,10 @@ class _Tested(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.label}, {self.entry['map']}"
+
+    @property
+    def is_learned(self) -> bool:
+        return VisemeMap(self.entry["map"], {}).is_learned
 
     @property
     def error(self) -> tuple[float, float, float]:
@@ -70,21 +74,31 @@ def _paired(systems: list[_Tested]) -> Table:
 
 
 def _agreement(run: Run, systems: list[_Tested]) -> Table:
-    maps: list[tuple[_Tested, VisemeMap]] = [
-        (system, read_map(run.part(system.part).folder / f"maps/{BEAR}.csv"))
+    maps = [
+        (system, read_map(run.part(system.part).folder / f"maps/{system.entry['map']}.csv"))
         for system in systems
-        if system.entry["map"] == BEAR
+        if system.is_learned
     ]
     rows = []
-    for (a, first), (b, second) in (
-        pair for pair in combinations(maps, 2) if pair[0][0].protocol == pair[1][0].protocol
-    ):
+    for (a, first), (b, second) in combinations(maps, 2):
+        if (a.protocol, first.name) != (b.protocol, second.name):
+            continue
         phones = [phone for members in first.visemes.values() for phone in members]
         scores = adjusted_rand(first, second, phones), distances([first], [second], phones).item()
         rows.append(
-            [a.protocol, a.label, b.label, len(first.visemes), len(second.visemes), *(Number(x, ".2f") for x in scores)]
+            [
+                a.protocol,
+                first.name,
+                a.label,
+                b.label,
+                len(first.visemes),
+                len(second.visemes),
+                *(Number(x, ".2f") for x in scores),
+            ]
         )
-    return Table(["Speakers", "A", "B", "A's visemes", "B's visemes", "Adjusted Rand index", "Distance, bits"], rows)
+    return Table(
+        ["Speakers", "Map", "A", "B", "A's visemes", "B's visemes", "Adjusted Rand index", "Distance, bits"], rows
+    )
 
 
 def _intervals(systems: list[_Tested]) -> Figure:
@@ -99,13 +113,10 @@ def _intervals(systems: list[_Tested]) -> Figure:
 
 def _curves(systems: list[_Tested]) -> Figure:
     protocols = list(dict.fromkeys(system.protocol for system in systems))
-    learned = [system.entry["map"] for system in systems if VisemeMap(system.entry["map"], {}).is_learned]
     figure, axes = figures.plain_axes((4.8 * len(protocols), 3.6), len(protocols))
     for ax, protocol in zip(axes, protocols, strict=True):
         curves: dict[str, list[tuple[float, ...]]] = {}
-        for system in (
-            system for system in systems if system.protocol == protocol and system.entry["map"] not in learned
-        ):
+        for system in (system for system in systems if system.protocol == protocol and not system.is_learned):
             curves.setdefault(system.name[-50:], []).append((system.utterances, *system.error))
         lines = []
         for size, error, low, high in (np.array(sorted(points)).T for points in curves.values()):

@@ -1,7 +1,7 @@
 """Figures of a learned map: its mouths, its place among other maps, and the tree of its merges."""
 
 from collections.abc import Mapping, Sequence
-from textwrap import fill
+from textwrap import fill, shorten
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lipnet_visemes.recogniser.encoders import AamEncoder
-from lipnet_visemes.report.figures import MOST_LINES, plain_axes
+from lipnet_visemes.report.figures import plain_axes
 from lipnet_visemes.store.maps import PUBLISHED
 from lipnet_visemes.visemes.maps import LEARNED, RANDOM, VisemeMap
 from lipnet_visemes.vision.schemes import contours
 
-_A_ROW, _MOST_FEATURES = 7, 30
-_LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
+_A_ROW, _MOST_FEATURES = 7, 64
+_MARKERS = "so^v<>ph*X"
 _LIPS, _INSIDE = "#d98c8c", "#40202a"
 
 
@@ -53,10 +53,14 @@ def mouths(units: VisemeMap, poses: np.ndarray, encoder: AamEncoder, with_appear
 def profiles(units: VisemeMap, poses: np.ndarray) -> Figure:
     """For features that no mouth can be drawn from: how far each viseme's first ones are from their mean."""
     poses = poses[:, :_MOST_FEATURES] - poses[:, :_MOST_FEATURES].mean(0)
-    figure, (ax,) = plain_axes((3.4 + 0.2 * poses.shape[1], 0.8 + 0.22 * len(poses)))
+    figure, (ax,) = plain_axes((4 + 0.1 * poses.shape[1], 0.8 + 0.22 * len(poses)))
     reach = abs(poses).max() or 1
-    figure.colorbar(ax.imshow(poses, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto"))
-    ax.set_yticks(range(len(poses)), [" ".join(members)[:30] for members in units.visemes.values()], size=8)
+    figure.colorbar(ax.imshow(poses, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto"), label="Deviations")
+    ax.set_yticks(
+        range(len(poses)),
+        [shorten(" ".join(members), 40, placeholder=" …") for members in units.visemes.values()],
+        size=8,
+    )
     ax.set_xlabel("Static feature")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
@@ -77,13 +81,17 @@ def sizes(table: pd.DataFrame, tested: Mapping[str, tuple[int, float]]) -> Figur
     """`tested` has the size and the test word error of each map that was trained."""
     figure, (words, looks) = plain_axes((9.6, 4), 2)
     _against_size(words, table, "predicted_word_error")
-    words.plot(*zip(*tested.values(), strict=True), "k*", markersize=7, label="Trained, on the test set")
-    for name, point in tested.items():
-        if len(tested) <= MOST_LINES:
-            words.annotate(name[:20], point, (-5, -9), textcoords="offset points", size=8, ha="right", bbox=_LABEL)
+    if len(tested) <= len(_MARKERS):
+        for (name, point), marker in zip(tested.items(), _MARKERS, strict=False):
+            words.plot(*point, marker, color="k", fillstyle="none", markersize=8, label=f"{name[:24]}, tested")
+    else:
+        words.plot(*zip(*tested.values(), strict=True), "ko", fillstyle="none", label="Tested")
     shown = [*table.loc[table["kind"] == PUBLISHED, "predicted_word_error"], *(error for _, error in tested.values())]
     low = min(*shown, table["predicted_word_error"].min())
-    words.set(ylabel="Word error, % (predicted, but for the stars)", ylim=(max(low - 2, 0), 2 * max(shown) - low + 5))
+    words.set(
+        ylabel="Word error, % (predicted, unless tested)",
+        ylim=(max(low - 2, 0), min(2 * max(shown) - low + 5, max(*shown, 100) + 3)),
+    )
     words.legend(frameon=False, fontsize=8)
     _against_size(looks, table, "looks")
     looks.set(ylabel="Looks kept on the test set, %", ylim=(0, 102))

@@ -61,14 +61,17 @@ def _verdict(name: str, rivals: list[str], measures: pd.DataFrame, tests: pd.Dat
     if not (trained := [rival for rival in rivals if rival in measures.index]):
         return f"No published map near the size of {name} was trained; add units={rivals[0]} to test it against one."
     best = min(trained, key=lambda rival: measures.at[rival, "word_error"])
-    (p,) = tests.loc[(tests["Map"] == name) & (tests["Against"] == best), "p, Holm"]
+    (p,) = tests.loc[(tests["Map"] == name) & (tests["Against"] == best), "p"]
     theirs, their_size = measures.at[best, "word_error"], measures.at[best, "visemes"]
     outcome = "does not differ significantly from" if p >= LEVEL else "beats" if error < theirs else "is beaten by"
     if len(rivals) == 1:
         which = "the only published map"
+    elif len(trained) == len(rivals):
+        which = f"the best of the {len(rivals)} published maps"
+    elif best == rivals[0]:
+        which = f"which was predicted to be the best of the {len(rivals)} published maps"
     else:
-        which = f"the best {'' if len(trained) == len(rivals) else 'predicted ' * (best == rivals[0]) or 'trained '}"
-        which += f"of the {len(rivals)} published maps"
+        which = f"one of the {len(rivals)} published maps"
     return (
         f"With {size} visemes, {name} {outcome} {best}, {which} with {their_size}: {error:.1f}% word error against "
         f"{theirs:.1f}% (p = {p:.2g}, by a paired permutation test of the test utterances)."

@@ -52,7 +52,7 @@ class Facts(TypedDict, total=False):
     score_visemes: dict[str, list[str]]
     systems: list[SystemFacts]
     clustering: dict[str, Any]
-    learned: dict[str, Any]  # each learned map's published rivals, and the units of the poses
+    learned: dict[str, Any]  # the size asked for, each learned map's published rivals, and the units of the poses
     parts: dict[str, dict[str, Any]]
     study: dict[str, Any]
     contrasted: list[str]  # the two visemes of lan2012's projections

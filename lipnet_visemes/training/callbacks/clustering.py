@@ -95,7 +95,7 @@ class VisemeClustering(AfterTraining):
         check_number("callbacks.clustering.looks", looks, 0, 1e6)
         size = list(size) if isinstance(size, range) else size
         for number in () if size in (AUTO, None) else as_list(size) or [size]:
-            check_number("callbacks.clustering.size, unless it is auto or null,", number, 2, 1000, whole=True)
+            check_number("callbacks.clustering.size (or auto or null, outside a list)", number, 2, 1000, whole=True)
         if method is not None and (not callable(method) or isinstance(method, type)):
             raise InputError(
                 "a clusterer must be an object or a function that is called as (evidence, size), not a class"
