@@ -109,6 +109,20 @@ def test_align_writes_rhubarbs_cues(toy_run, tmp_path):
     assert named == {"X", *(viseme["text"] for viseme in json.loads((tmp_path / "ann_0.json").read_text())["visemes"])}
 
 
+def test_a_clusterer_that_fails_on_resampled_data_loses_no_run(toy, tmp_path):
+    calls = []
+
+    def fragile(evidence, size):
+        calls.append(size)
+        return {"all": evidence.phonemes} if len(calls) % 2 else 1 / 0
+
+    toy.overrides()
+    settings = {"model": lv.Monophone(mixtures=1, passes=2), "out": tmp_path / "run", "cache": tmp_path / "cache"}
+    run = lv.train(lv.read_corpus("manifest", toy.folder), "experiment.published=none", clusterer=fragile, **settings)
+    assert float(table(run.folder / "map-measures.csv")[0]["resampled"]) == 1
+    assert any("ZeroDivisionError" in note for note in about(run.folder)["notes"])
+
+
 def test_cues_cover_the_recording_in_hundredths():
     shapes = [("A", 0.0, 0.104), ("A", 0.104, 0.2), ("B", 0.2, 0.203), ("C", 0.203, 0.3), ("D", 0.5, 0.579)]
     cues = rhubarb.cues_of(shapes, 0.579)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from lipnet_visemes.data.journal import Journal
 from lipnet_visemes.language.language import Language
 from lipnet_visemes.scoring.confusion import Confusion
 from lipnet_visemes.store.maps import MEASURES, MERGES, PLACES, POSES, PUBLISHED, SIZES
@@ -31,6 +32,23 @@ def _variations(evidence: Evidence, tokens: Tokens, rng: np.random.Generator) ->
         "seeds": [replace(evidence, seed=int(seed)) for seed in rng.integers(2**32, size=_SEEDS)],
         "speakers": [seen_as(evidence, tokens.take(tokens.speakers == speaker)) for speaker in speakers],
     }
+
+
+def _relearned(
+    clustering: VisemeClustering, varied: Sequence[Evidence], size: int, journal: Journal
+) -> list[VisemeMap]:
+    """A user's clusterer may fail on such thin evidence, which is no reason to lose a finished run."""
+    maps = []
+    for evidence in varied:
+        try:
+            maps.append(clustering.learn(evidence, size))
+        except Exception as error:
+            if clustering.method is None:
+                raise
+            journal.note(
+                f"Stability leaves out some resampled data, on which the clusterer raised {type(error).__name__}."
+            )
+    return maps
 
 
 def _kept_looks(units: VisemeMap, looks: Looks, phonemes: Sequence[str]) -> float:
@@ -65,7 +83,12 @@ def _poses(units: VisemeMap, learned: Learned) -> pd.DataFrame:
 
 
 def measure(
-    maps: Sequence[VisemeMap], clustered: Clustered, clustering: VisemeClustering, tested: Tokens, language: Language
+    maps: Sequence[VisemeMap],
+    clustered: Clustered,
+    clustering: VisemeClustering,
+    tested: Tokens,
+    language: Language,
+    journal: Journal,
 ) -> dict[str, pd.DataFrame]:
     """Tables by the name of their file. The `tested` tokens are the test set's, and serve only to measure looks.
 
@@ -77,7 +100,7 @@ def measure(
     looks = looks_of(tested.narrowed(), len(phonemes))
     variations = _variations(survey.evidence, learned.tokens.narrowed(), rng)
     by_size: dict[int, Relearned] = {
-        size: {kind: [clustering.learn(x, size) for x in varied] for kind, varied in variations.items()}
+        size: {kind: _relearned(clustering, varied, size, journal) for kind, varied in variations.items()}
         for size in learned.sizes.values()
     }
     tables = (rng.poisson(clustered.confusion.table) for _ in range(_RESAMPLES))

@@ -52,6 +52,7 @@ def _measure_maps(
     maps: list[VisemeMap],
     frames: list[Frames],
     writer: RunWriter,
+    journal: Journal,
 ) -> None:
     """`frames` are the test set's."""
     data, front_end, (evaluated,), clustered = prepared.data, prepared.front_end, phonemes.evaluated, phonemes.clustered
@@ -59,7 +60,7 @@ def _measure_maps(
     usable = zip(prepared.sides.test, frames, strict=True)
     examples = [Example(u.id, u.speaker, u.words, x) for u, x in usable if not isinstance(x, InputError)]
     tokens = phoneme_tokens(evaluated.system.model, examples, data.language, data.statics)
-    tables = measure(maps, clustered, setup.clustering, tokens, data.language)
+    tables = measure(maps, clustered, setup.clustering, tokens, data.language, journal)
     poses = front_end.encoded(tables[POSES].to_numpy()) if front_end.encoder.aam else None  # to draw mouths from
     if poses is not None:
         tables[POSES][:] = poses
@@ -97,7 +98,7 @@ def run(setup: Setup, writer: RunWriter, journal: Journal, published: str = "non
     if clustered.learned:
         with writer.stage("maps"):
             maps = [units for units in visemes.module.maps if units.groups_phonemes]
-            _measure_maps(setup, prepared, phonemes, maps, frames, writer)
+            _measure_maps(setup, prepared, phonemes, maps, frames, writer, journal)
     writer.write_table("confusions/held-out-phonemes.csv", clustered.confusion.rows())
     figures = clustered.tuned.weights._asdict() | clustered.confusion.counts().summary()
     writer.about["clustering"] = rule._asdict() | figures | {"linked": clustered.linked}

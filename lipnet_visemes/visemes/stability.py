@@ -56,6 +56,6 @@ def places(units: VisemeMap, others: Sequence[VisemeMap], phonemes: Sequence[str
             visemes[paired.get(viseme, "")] += 1
     result = []
     for phoneme, visemes in zip(phonemes, found, strict=True):
-        sureness = visemes.pop(viseme := units.viseme(phoneme), 0) / len(others)
+        sureness = visemes.pop(viseme := units.viseme(phoneme), 0) / max(len(others), 1)
         result.append(Place(phoneme, viseme, sureness, max(visemes, key=visemes.__getitem__, default="")))
     return result
