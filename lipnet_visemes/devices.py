@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -80,8 +81,9 @@ def upload(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tens
 
 @contextmanager
 def full_float32(device: torch.device) -> Iterator[None]:
-    """Keep a GPU's products and convolutions from rounding to TF32. The setting is shared by all threads."""
-    backends = [torch.backends.cuda.matmul, torch.backends.cudnn.conv] if device.type == "cuda" else []  # type: ignore[attr-defined]
+    """Keep a GPU's products, convolutions and recurrent layers from rounding to TF32. All threads share the setting."""
+    cudnn: Any = torch.backends.cudnn
+    backends = [torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn] if device.type == "cuda" else []
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend in backends:

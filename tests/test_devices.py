@@ -7,7 +7,7 @@ from plugins_of_a_user import Blocks
 from pretended_card import CARD, PretendedCard
 
 import lipnet_visemes as lv
-from lipnet_visemes import threads
+from lipnet_visemes import devices, threads
 from lipnet_visemes.hmm import kernels
 
 pytestmark = pytest.mark.slow
@@ -61,3 +61,11 @@ def test_every_model_trains_validates_and_resumes_on_a_card(card, tmp_path, name
         lv.train(corpus, trainer=trainer, **settings, **MODELS[name])
     run = lv.train(corpus, trainer=trainer, **settings, **MODELS[name])
     assert card.used > 1000 and set(run.results["map"]) == {"phonemes", "bear"}
+
+
+def test_full_float32_covers_every_kind_of_layer_and_is_undone():
+    backends = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    before = [backend.fp32_precision for backend in backends]
+    with devices.full_float32(torch.device("cuda")):
+        assert [backend.fp32_precision for backend in backends] == ["ieee"] * 3
+    assert [backend.fp32_precision for backend in backends] == before
