@@ -70,8 +70,8 @@ def main():
         inputs(video)
         clips, small, large = (
             sorted(Path("clips").iterdir()),
-            ["seed=7", "cache=cache"],
-            ["seed=7", "cache=cache", "corpus.sentences=1000"],
+            ["seed=7", "cache=cache", "callbacks.clustering.size=null"],
+            ["seed=7", "cache=cache", "callbacks.clustering.size=null", "corpus.sentences=1000"],
         )
         jobs = {
             "--help": ["--help"],

@@ -50,18 +50,24 @@ class P2VEvaluation(AfterTraining):
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Training)
-        data, best = pl_module.data, dict[int, tuple[Any, ...]]()
+        data, best, groupings = pl_module.data, dict[int, tuple[Any, ...]](), pl_module.groupings
+        firsts = [groupings.index(grouping) for grouping in groupings]  # maps that tie alike are evaluated once
         for mixtures in pl_module.stages():
-            for n in range(len(pl_module.maps)):
+            for n in dict.fromkeys(firsts):
                 trials = word_trials(data, folds := pl_module.held_out(n), self.grid)
                 tuned = trials.best()
                 if n not in best or tuned.accuracy > best[n][0].accuracy:
                     best[n] = tuned, trials, folds, pl_module.model(n, data.final) if data.final else None, mixtures
-        pl_module.word_errors = {n: 100 - tuned.accuracy for n, (tuned, *_) in best.items()}
+        pl_module.word_errors = {n: 100 - best[first][0].accuracy for n, first in enumerate(firsts)}
         ngrams, self.results = data.language.ngrams(data.text(data.final)) if data.final else None, {}
-        for units, (tuned, trials, folds, model, mixtures) in zip(pl_module.maps, best.values(), strict=True):
+        is_calibrated = self.confidence and ngrams is not None
+        calibrations = {
+            n: calibrate(data, folds, tuned.weights) for n, (tuned, _, folds, *_) in best.items() if is_calibrated
+        }
+        for units, first in zip(pl_module.maps, firsts, strict=True):
+            tuned, trials, _, model, mixtures = best[first]
             system = None
             if ngrams is not None:
-                calibration = calibrate(data, folds, tuned.weights) if self.confidence else None
-                system = System(model, units, data.language.lexicon, ngrams, tuned.weights, data.beam, calibration)
+                lexicon, calibration = data.language.lexicon, calibrations.get(first)
+                system = System(model, units, lexicon, ngrams, tuned.weights, data.beam, calibration)
             self.results[units.name] = Evaluated(system, tuned, trials, mixtures)
