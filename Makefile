@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PYTHON311 ?= python3.11
 BIN := .venv/bin
+# Or each of the many processes that the tests start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 # Two tests run at once, on a thread each.
 TWO_AT_ONCE := -m pytest --numprocesses 2 --dist loadfile
 K2 := .venv-k2

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -45,14 +46,21 @@ def write(tmp_path):
 
 @pytest.fixture(scope="session")
 def train(tmp_path_factory):
-    """Run the main job in this process, as `train.py` would with these overrides. Returns the run folder."""
+    """Run the main job in this process, as `train.py` would with these overrides. Returns the run folder.
+
+    A learned map doubles the work, so there is one only if the test `learns`, or gives a size or a clusterer.
+    """
     from lipnet_visemes import running
     from lipnet_visemes.configuration.composing import Request, composed
     from lipnet_visemes.configuration.overrides import prepared
 
     cache = tmp_path_factory.mktemp("cache")
 
-    def train(*overrides):
+    def train(*overrides, learns=False):
+        if not (
+            learns or any(re.match(r"callbacks.clustering.(size|method)|experiment=(?!compare)", x) for x in overrides)
+        ):
+            overrides = *overrides, "callbacks.clustering.size=null"
         request = Request(prepared([f"out={tmp_path_factory.mktemp('run')}", f"cache={cache}", *overrides]))
         return running.run(composed(request), request)
 

@@ -71,7 +71,7 @@ def test_the_import_alone_loads_no_library():
 )
 @pytest.mark.slow
 def test_train_does_what_the_command_does(toy, corpus, train, overrides, keywords):
-    run, command = lv.train(corpus, **keywords), train(*toy.overrides()[:2], *overrides)
+    run, command = lv.train(corpus, **keywords), train(*toy.overrides()[:2], *overrides, learns=True)
     for name in "results.csv", "validation.csv", "training.csv", "hypotheses.csv":
         assert table(run.folder / name) == table(command / name)
     settings = (yaml.safe_load((folder / "config.yaml").read_text()) for folder in (run.folder, command))

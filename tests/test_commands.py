@@ -54,7 +54,13 @@ def test_a_wheel_runs_a_sweep_of_the_demo_from_another_folder(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     program = "import lipnet_visemes.cli.train as t; print(t.CONF); import sys; t.main(sys.argv[1:])"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    arguments = "--multirun", *SMALL, "cache=cache", "callbacks.clustering.mix=true,false"
+    arguments = (
+        "--multirun",
+        *SMALL,
+        "cache=cache",
+        "callbacks.clustering.mix=true,false",
+        "callbacks.clustering.size=null",
+    )
     done = python("-c", program, *arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(tmp_path / "site/lipnet_visemes/conf"))

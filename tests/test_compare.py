@@ -66,8 +66,9 @@ def test_networks_learn_the_toy_and_come_back_from_their_files(toy, train, overr
 
 def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, tmp_path):
     models = "compare.models=[monophone,'tcn training.epochs=3 model.width=0.1']"
-    run = train(*toy.overrides(), "experiment=compare", models, "compare.shares=0.5", "corpus.test_speakers=[cy]")
-    alone = train(*toy.overrides(), "corpus.test_speakers=[cy]")
+    unseen = *toy.overrides(), "corpus.test_speakers=[cy]"
+    run = train(*unseen, "experiment=compare", models, "compare.shares=0.5", learns=True)
+    alone = train(*unseen, "experiment.published=none", learns=True)
     assert table(run / "parts/monophone-unseen/results.csv") == table(alone / "results.csv")
     assert {(r["system"], r["protocol"]) for r in table(run / "results.csv")} == {
         (s, p) for s in ("monophone", "tcn") for p in ("seen", "unseen")
@@ -80,11 +81,11 @@ def test_a_comparisons_parts_are_the_single_runs_on_the_same_splits(toy, train, 
     tests = [
         r for r in table(run / "tables/paired-tests.csv") if r["A"].startswith("monophone") and r["B"].startswith("tcn")
     ]
-    assert len(tests) == 8 and all(float(r["To"]) < 0 and float(r["p"]) < 0.01 for r in tests if "phonemes" in r["A"])
-    assert len(table(run / "tables/maps.csv")) == 2
+    assert len(tests) == 18 and all(float(r["To"]) < 0 and float(r["p"]) < 0.01 for r in tests if "phonemes" in r["A"])
+    assert len(table(run / "tables/maps.csv")) == 4
     assert Recogniser.load(run, "tcn-seen-phonemes").system.model.layers.input.out_channels == 13
     main(["report", str(run), "--out", str(tmp_path / "merged")])
-    assert len(table(tmp_path / "merged/summary.csv")) == 12
+    assert len(table(tmp_path / "merged/summary.csv")) == 16
     assert {row["part"] for row in table(tmp_path / "merged/ranking.csv")} == set(about(run)["parts"])
     with pytest.raises(InputError, match="all the models must share"):
         train("experiment=compare", "compare.models=['tcn corpus.talkers=2']")

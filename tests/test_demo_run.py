@@ -21,7 +21,7 @@ COLUMNS = (
 
 @pytest.fixture(scope="module")
 def run(train):
-    return train()
+    return train(learns=True)
 
 
 def test_the_planted_visemes_are_recovered(run):
@@ -95,7 +95,7 @@ def test_score_and_cluster_agree_with_the_run(run, capsys, write):
 
 
 def test_transcribe_refuses_what_it_cannot_load(run, tmp_path):
-    with pytest.raises(SystemExit, match="no system 'tcn'; it has monophone-phonemes, monophone-bear"):
+    with pytest.raises(SystemExit, match="no system 'tcn'; it has monophone-phonemes, monophone-learned, "):
         main(["transcribe", str(run), "a.npz", "--system", "tcn"])
     with pytest.raises(SystemExit, match="is not a run"):
         main(["transcribe", str(tmp_path), "a.npz"])

@@ -58,9 +58,9 @@ def test_every_model_trains_validates_and_resumes_on_a_card(card, tmp_path, name
     }
     (tmp_path / "at").write_text("1")
     with pytest.raises(KeyboardInterrupt):
-        lv.train(corpus, trainer=trainer, **settings, **MODELS[name])
-    run = lv.train(corpus, trainer=trainer, **settings, **MODELS[name])
-    assert card.used > 1000 and set(run.results["map"]) == {"phonemes", "bear"}
+        lv.train(corpus, "experiment.published=none", trainer=trainer, **settings, **MODELS[name])
+    run = lv.train(corpus, "experiment.published=none", trainer=trainer, **settings, **MODELS[name])
+    assert card.used > 1000 and set(run.results["map"]) == {"phonemes", "learned", "bear"}
 
 
 def test_full_float32_covers_every_kind_of_layer_and_is_undone():

@@ -26,7 +26,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
         "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)),
         names := {},
     )
-    assert list(names["run"].word_errors["map"]) == ["phonemes", "bear", "lee"]
+    assert list(names["run"].word_errors["map"]) == ["phonemes", "learned", "bear", "neti", "lee"]
     assert capsys.readouterr().out.splitlines()[-1] in list(names["run"].hypotheses["text"])
     assert len(names["in_memory"].utterances) == 20
 

@@ -17,7 +17,7 @@ from lipnet_visemes.recogniser.recogniser import Recogniser
 
 def learned(run):
     files = [*run.glob("models/*"), *run.glob("maps/*"), run / "confusions/held-out-phonemes.csv"]
-    files += [run / f"map-{name}.csv" for name in ("places", "merges", "poses")]
+    files += [path for name in ("places", "merges", "poses") for path in run.glob(f"map-{name}.csv")]
     return {p.name: p.read_bytes() for p in [*files, run / "validation.csv", run / "weights.csv", run / "training.csv"]}
 
 
@@ -31,11 +31,11 @@ def learned(run):
 )
 @pytest.mark.slow
 def test_noise_in_place_of_the_test_data_changes_nothing_learned(toy, train, options):
-    before = train(*toy.overrides(), *options)
+    before = train(*toy.overrides(), "experiment.published=none", *options, learns=True)
     rng = np.random.default_rng(1)
     for name in [name for name, row in toy.rows.items() if row.endswith("test\n")]:
         toy.put(name, rng.normal(9, 50, (rng.integers(60, 90), 10)), "quite other words", "test")
-    after = train(*toy.overrides(), *options)
+    after = train(*toy.overrides(), "experiment.published=none", *options, learns=True)
     assert learned(after) == learned(before)
     assert word_error(before) < 30 and word_error(after) >= 100
 

@@ -100,7 +100,7 @@ def command(*arguments):
 
 def test_grid_end_to_end(shared, train, tmp_path):
     root, run = shared / "data/grid-s1-aam", tmp_path / "run"
-    settings = "corpus=kaldi", f"corpus.root={root}", "model.mixtures=2"
+    settings = "corpus=kaldi", f"corpus.root={root}", "model.mixtures=2", "callbacks.clustering.size=null"
     command(Path(__file__).parent.parent / "train.py", *settings, "decoder=k2", f"out={run}", f"cache={tmp_path}")
     built_in = train(*settings, "decoder=viterbi")
     assert (Run(run).about["decoder"], Run(built_in).about["decoder"]) == ("k2", "viterbi")

@@ -178,7 +178,13 @@ def test_without_sound_the_lips_give_the_labels_for_unseen_speakers_and_in_the_s
 @pytest.mark.slow
 def test_grids_sound_is_the_ceiling_and_aligns_as_the_corpus_does(shared, train, tmp_path):
     root = shared / "data/grid"
-    run = train("corpus=grid", f"corpus.root={root}", "experiment=recognise", "features=mfcc")
+    run = train(
+        "corpus=grid",
+        f"corpus.root={root}",
+        "experiment=recognise",
+        "features=mfcc",
+        "validation.enough_words=1",
+    )
     assert [
         float(row["accuracy"]) > 97
         for row in table(run / "results.csv")

@@ -61,7 +61,7 @@ def italian(shared):
 
 
 def test_the_italian_recordings_are_all_used(train, italian):
-    run = train(*italian, "model.mixtures=1")
+    run = train(*italian, "experiment=recognise", "model.mixtures=1", "validation.enough_words=1")
     assert len(table(run / "split.csv")) == 466 and not table(run / "problems.csv")
 
 

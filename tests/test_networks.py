@@ -80,6 +80,7 @@ def test_augmentation():
 
 
 TINY = "model=lipnet", "model.width=0.2", "corpus.talkers=1", "corpus.vocabulary=3", "training.batch_size=2"
+TINY += "features.rows=32", "features.columns=48"
 
 
 @pytest.mark.cuda

@@ -35,7 +35,8 @@ def assert_same(run, alone, processes, error=1e-5):
 
 
 def test_em_clustering_and_evaluation_when_the_utterances_do_not_divide(train):
-    settings = *SMALL, CPU, "corpus.sentences=34"  # 28 train
+    settings = *SMALL, CPU, "corpus.sentences=34", "callbacks.clustering.size=7"  # 28 train
+    settings += ("experiment.published=none",)
     run = train(*settings, "trainer.devices=3")
     assert_same(run, train(*settings), 3)
     assert (run / "maps/bear.csv").is_file() and Run(run).about["systems"][0]["gaussians"] > 51
@@ -77,6 +78,7 @@ def test_two_torchrun_nodes(train, tmp_path, training, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     settings = *SMALL, f"trainer.accelerator={device}", "corpus.sentences=31", f"training={training}"
+    settings += ("callbacks.clustering.size=null",)
     # NCCL refuses two processes on one GPU.
     gloo = "+trainer.strategy={_target_:lightning.pytorch.strategies.DDPStrategy,process_group_backend:gloo}"
     (first, status), (second, other_status) = two_nodes(tmp_path, *settings, *[gloo] * (device == "cuda"))

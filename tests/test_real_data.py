@@ -76,6 +76,7 @@ def test_a_wrong_model_file_is_refused(write, tmp_path, monkeypatch):
 def test_grid_from_video(shared, train, capsys, tmp_path):
     root = shared / "data/grid"
     twelve = "callbacks.clustering.size=12", "experiment.published=none"
+    twelve += "validation.enough_words=1", "callbacks.evaluation.confidence=false"  # which change no model
     run = train("corpus=grid", f"corpus.root={root}", f"corpus.test={root / 'test.list'}", *twelve)
     assert word_error(run) <= 19 and word_error(run, "learned") <= 17
     learned = load_map(str(run / "maps/learned.json"))
@@ -107,7 +108,9 @@ def test_avletters_beats_kaldis_monophones(shared, train):
 
 def test_geometry_with_broken_tracks(shared, train):
     root = shared / "data/grid-geometry"
-    run = train("corpus=kaldi", f"corpus.root={root}", "corpus.speakers=[s15]", "experiment=recognise")
+    run = train(
+        "corpus=kaldi", f"corpus.root={root}", "corpus.speakers=[s15]", "experiment=recognise", "model.mixtures=4"
+    )
     lengths = {name: len(x) for name, x in read_ark(root / "feats.ark") if name.startswith("s15_")}
     skipped = {row["id"] for row in table(run / "problems.csv") if row["cause"].startswith("too short")}
     assert {name for name, n in lengths.items() if n < 15} <= skipped <= {name for name, n in lengths.items() if n < 45}

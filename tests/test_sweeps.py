@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 def sweep(toy, *arguments):
     settings = [override for override in toy.overrides() if override.startswith("corpus")]
+    settings.append("callbacks.clustering.size=null")
     command = [sys.executable, "-m", "lipnet_visemes", "train", *settings, f"cache={toy.folder / 'cache'}", *arguments]
     return subprocess.run(command, cwd=toy.folder, capture_output=True, text=True)
 
