@@ -22,7 +22,7 @@ test-quick: .venv/installed
 
 test-k2: $(K2)/installed
 	$(K2)/bin/python -c 'import k2'
-	OMP_NUM_THREADS=1 $(K2)/bin/python $(TWO_AT_ONCE) tests/test_k2.py tests/test_experiments.py $(ARGS)
+	OMP_NUM_THREADS=1 $(K2)/bin/python $(TWO_AT_ONCE) -m 'not slow' tests/test_k2.py tests/test_experiments.py tests/test_learned_runs.py $(ARGS)
 
 cuda: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
