@@ -258,3 +258,16 @@ def test_processes_and_threads_give_the_same_tracks_and_mouths(clips, shared, wr
     for a, b in zip(threaded, forked, strict=True):
         assert np.array_equal(a.track.points, b.track.points)
         assert np.array_equal(next(a.pieces()).frames, next(b.pieces()).frames)
+
+
+@pytest.mark.parametrize(("left", "top"), [(4, 970), (900, 480), (1780, 0)])
+def test_a_face_48_pixels_wide_is_found_anywhere_in_1080p_and_again_after_a_gap(clips, tmp_path, left, top):
+    originals = [frame.image for frame in read_frames(clips[0])][30:36]
+    frames = np.full((len(originals), 1080, 1920, 3), 128, np.uint8)
+    for n in 0, 1, 4, 5:
+        frames[n, top : top + 108, left : left + 135] = cv2.resize(originals[n], (135, 108), None, 0, 0, cv2.INTER_AREA)
+    paths = film(tmp_path / "near.mp4", originals), film(tmp_path / "far.mp4", list(frames))
+    (near, _), (far, _) = tracking.Tracker()([tracking.Job(path, read_frames(path)) for path in paths])
+    assert far.found.tolist() == [True, True, False, False, True, True]
+    expected = (near.lips + 0.5) * 135 / 360 - 0.5 + (left, top)
+    assert np.linalg.norm(far.lips - expected, axis=2)[far.found].mean() < 1

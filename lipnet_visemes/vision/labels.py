@@ -1,7 +1,7 @@
 """The frames that a person's follower learns from: labelled by the face mesh, or by the user."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -107,8 +107,9 @@ def by_user(tracker: Tracker, path: Path, speaker: str, videos: Mapping[str, Vid
         if len(points) != len(labels[0][2]) or np.isnan(points).any():
             raise InputError(f"{place}: should have {len(labels[0][2])} points, like the first labelled frame")
         x, y = points.mean(0)
-        faces = [face for face in tracker.mesh.detect(frame.image) if face.overlaps(Window(x, y, 0, 0))]
-        fitted = tracker.mesh.settled(frame.image, faces[0]) if faces else None
+        faces = chain(tracker.mesh.detect(frame.image), tracker.mesh.detect.small_faces(frame.image))
+        face = next((face for face in faces if face.overlaps(Window(x, y, 0, 0))), None)
+        fitted = face and tracker.mesh.settled(frame.image, face)
         if not fitted:
             raise InputError(f"{place}: no face was found at these points")
         labelled.append(Labelled.of(frame.planes[0], np.concatenate([points, fitted[0][-EXTRA:]]), fitted[0]))

@@ -5,7 +5,7 @@ Each frame starts from the one before, so a clip is sequential, and batches run 
 
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
@@ -27,7 +27,7 @@ _CLIPS_A_BATCH = 6, 48  # on the CPU, and for the mesh alone on a GPU
 _GPU_FEEDERS = 4  # more threads would only wait for each other
 _WORTH_A_FORK = 24  # clips
 _SETTLING = 3  # steps from a guess at where the face is
-_GLANCE = 5  # frames
+_GLANCE, _MEMORY = 5, 250  # frames
 _EYES_IN_VIEW = 0.1  # the least room above them
 _STRANGER = 1.25  # the residual at the mesh's points above which a follower is someone else's
 
@@ -75,7 +75,7 @@ class _Clip:
         self.shape: np.ndarray | None = None
         self.window: Window | None = None  # the mesh's own, if it was the last to run
         self.bystanders: list[Window] = []
-        self.is_small = False
+        self.is_small, self.next_search = False, 0
         self.decided, self.residual, self.meshed = not job.followers, np.nan, False
         self.rows: list[tuple[float, np.ndarray | None, float, bool]] = []
 
@@ -210,13 +210,32 @@ class Tracker:
                         clip.rows[n] = clip.rows[n][0], None, np.nan, False
                     return
 
+    def _faces(self, clip: _Clip) -> list[Window]:
+        """A face too small to be found in the whole picture is looked for where it was, and now and then everywhere."""
+        assert clip.frame is not None
+        image, detect = clip.frame.image, self.mesh.detect
+        if (faces := detect(image)) or clip.is_small:
+            return faces
+        last = next((shape for _, shape, *_ in reversed(clip.rows[-_MEMORY:]) if shape is not None), None)
+        if last is not None:
+            nearby = (place := _around(last))._replace(width=2 * place.width, angle=0.0)
+            if nearby.width < max(image.shape[:2]) and (faces := detect(image, nearby)):
+                return faces
+        if len(clip.rows) < clip.next_search:
+            return []
+        clip.next_search = len(clip.rows) + max(_GLANCE, len(clip.rows) // 10)
+        others = (face for face in detect.small_faces(image) if not any(map(face.overlaps, clip.bystanders)))
+        return list(islice((face for face in others if self.mesh.settled(image, face)), 1))
+
     def _detect(self, clip: _Clip) -> None:
         """Take the largest face, unless it was in the picture together with the one that has gone."""
         assert clip.frame is not None
         if clip.before:
             gone = _around(clip.before[1])
-            clip.bystanders = [window for window in self.mesh.detect(clip.before[0].image) if not window.overlaps(gone)]
-        for face in self.mesh.detect(clip.frame.image):
+            image = clip.before[0].image
+            faces = self.mesh.detect(image) or ([] if clip.is_small else list(self.mesh.detect.small_faces(image)))
+            clip.bystanders = [window for window in faces if not window.overlaps(gone)]
+        for face in self._faces(clip):
             if known := [n for n, bystander in enumerate(clip.bystanders) if bystander.overlaps(face)]:
                 clip.bystanders[known[0]] = face
             else:
