@@ -194,7 +194,7 @@ def test_every_kind_of_features_runs(train, kind):
         f"features={kind}", "experiment=recognise", "corpus.talkers=1", "corpus.sentences=60", "model.mixtures=1"
     )
     assert table(run / "results.csv")[2]["features"] == kind.replace("auto", "aam")
-    assert float(table(run / "results.csv")[2]["accuracy"]) > 60
+    assert float(table(run / "results.csv")[2]["accuracy"]) > (50 if kind == "motion" else 60)  # it sees no teeth
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,23 @@ class Dct(Encoder):
         return low_frequencies(_grey(mouth.frames, devices.CPU).numpy(), int(self.settings.coefficients))
 
 
+class Motion(Encoder):
+    """Needs each frame's neighbours, so it reads a recording as a whole."""
+
+    def encode(self, recording: Recording) -> np.ndarray:
+        from lipnet_visemes.vision import motion  # stored features need no video libraries
+
+        pictures = [motion.textures(mouth.frames) for mouth in recording.pieces() if isinstance(mouth, Mouth)]
+        moved = motion.velocities(np.concatenate(pictures))
+        if track := recording.track:
+            moved[1:] *= track.found[:-1, None]  # there was nothing to move from
+            moved = track.evenly(moved)
+        return motion.with_positions(moved, recording.frame_rate)
+
+    def is_worth_caching(self, recording: Recording) -> bool:
+        return True
+
+
 class Crop(Encoder):
     """Gives the pictures themselves, as (frames, rows, columns, channels), for a network."""
 

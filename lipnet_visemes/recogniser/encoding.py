@@ -10,7 +10,7 @@ from lipnet_visemes import devices, progress, threads
 from lipnet_visemes.errors import InputError
 from lipnet_visemes.formats.clips import Features, Mouth
 from lipnet_visemes.recogniser.custom_encoder import CustomEncoder
-from lipnet_visemes.recogniser.encoders import AamEncoder, Crop, Dct, Encoder, LinearEncoder
+from lipnet_visemes.recogniser.encoders import AamEncoder, Crop, Dct, Encoder, LinearEncoder, Motion
 from lipnet_visemes.recogniser.forms import FeatureForm, MouthForm
 from lipnet_visemes.recogniser.recordings import Recording
 from lipnet_visemes.recogniser.settings import AAM_KINDS, FeatureSettings
@@ -20,7 +20,7 @@ _SAMPLE_CLIPS, _SAMPLE_FRAMES = 200, 6000
 ENCODERS: dict[str, type[Encoder]] = {
     **dict.fromkeys(AAM_KINDS, AamEncoder),
     **dict.fromkeys(["stored", "mfcc"], Encoder),
-    **{"pca": LinearEncoder, "dct": Dct, "crop": Crop, "custom": CustomEncoder},
+    **{"pca": LinearEncoder, "dct": Dct, "motion": Motion, "crop": Crop, "custom": CustomEncoder},
 }
 
 

@@ -8,7 +8,7 @@ from lipnet_visemes.defaults import defaults
 from lipnet_visemes.errors import InputError, check_choice, check_number, check_switch
 
 AAM_KINDS = ("aam", "aam_pca", "shape", "appearance", "combined")
-KINDS = ("auto", *AAM_KINDS, "pca", "dct", "crop", "stored", "mfcc", "custom")
+KINDS = ("auto", *AAM_KINDS, "pca", "dct", "motion", "crop", "stored", "mfcc", "custom")
 ZSCORES = ("global", "speaker", "utterance", "centred")
 
 _FEATURES = defaults("config", "features")
@@ -55,7 +55,7 @@ class FeatureSettings:
                 else "features=custom needs your encoder, as features.encoder._target_=mine.Encoder"
             )
         check_choice("features.zscore", self.zscore, ZSCORES)
-        check_choice("features.with_landmarks", self.with_landmarks, (*AAM_KINDS, "pca", "dct"))
+        check_choice("features.with_landmarks", self.with_landmarks, (*AAM_KINDS, "pca", "dct", "motion"))
         check_choice("features.aams", self.aams, ("auto", "shared", "speaker"))
         check_number("features.reach", self.reach, 0.7, 3)
         check_number("features.lda_window", self.lda_window, 0, 20, whole=True)
