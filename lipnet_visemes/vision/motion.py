@@ -28,7 +28,7 @@ def textures(frames: np.ndarray) -> np.ndarray:
 def _regions(height: int) -> np.ndarray:
     """(height * width * 2, regions): what each takes of the flow. A mirrored picture gives the same."""
     y, x = np.mgrid[:height, :_WIDTH] - (np.array([height, _WIDTH])[:, None, None] - 1) / 2
-    regions = []
+    regions: list[np.ndarray] = []
     for across, down, wide, tall in (*_UP_AND_DOWN, *_IN_AND_OUT):
         right = np.exp(-np.square((x - across) / wide) / 2 - np.square((y - down) / tall) / 2)
         right, left, nothing = right / right.sum(), right[:, ::-1] / right.sum(), np.zeros_like(right)
