@@ -24,17 +24,20 @@ def textures(frames: np.ndarray) -> np.ndarray:
     return (128 + 40 * grey / (grey.std((1, 2), keepdims=True) + 0.5)).clip(0, 255).astype(np.uint8)
 
 
+def _gaussian(height: int, across: float, down: float, wide: float, tall: float) -> np.ndarray:
+    y, x = np.mgrid[:height, :_WIDTH] - (np.array([height, _WIDTH])[:, None, None] - 1) / 2
+    weights = np.exp(-np.square((x - across) / wide) / 2 - np.square((y - down) / tall) / 2)
+    return weights / weights.sum()
+
+
 @cache
 def _regions(height: int) -> np.ndarray:
     """(height * width * 2, regions): what each takes of the flow. A mirrored picture gives the same."""
-    y, x = np.mgrid[:height, :_WIDTH] - (np.array([height, _WIDTH])[:, None, None] - 1) / 2
-    regions: list[np.ndarray] = []
-    for across, down, wide, tall in (*_UP_AND_DOWN, *_IN_AND_OUT):
-        right = np.exp(-np.square((x - across) / wide) / 2 - np.square((y - down) / tall) / 2)
-        right, left, nothing = right / right.sum(), right[:, ::-1] / right.sum(), np.zeros_like(right)
-        is_vertical = len(regions) < len(_UP_AND_DOWN)
-        regions.append(np.stack([nothing, right + left] if is_vertical else [right - left, nothing], 2).ravel())
-    return np.column_stack(regions)
+    vertical, horizontal = ([_gaussian(height, *place) for place in places] for places in (_UP_AND_DOWN, _IN_AND_OUT))
+    nothing = np.zeros((height, _WIDTH))
+    regions = [np.dstack([nothing, right + right[:, ::-1]]) for right in vertical]
+    regions += [np.dstack([right - right[:, ::-1], nothing]) for right in horizontal]
+    return np.column_stack([region.ravel() for region in regions])
 
 
 def velocities(pictures: np.ndarray) -> np.ndarray:

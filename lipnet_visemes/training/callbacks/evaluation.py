@@ -1,6 +1,7 @@
 """P2V evaluation, as a Lightning callback. It sees only data held out of the training set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lightning.pytorch import LightningModule, Trainer
@@ -11,7 +12,7 @@ from lipnet_visemes.recogniser.system import System
 from lipnet_visemes.training.base import AfterTraining, Training
 from lipnet_visemes.training.confidence import calibrate
 from lipnet_visemes.training.held_out import Trials, Tuned, weight_grid, word_trials
-from lipnet_visemes.visemes.maps import load_map
+from lipnet_visemes.visemes.maps import VisemeMap, load_map
 
 _EVALUATION = defaults("callbacks/default", "evaluation")
 
@@ -21,6 +22,10 @@ class Evaluated(NamedTuple):
     tuned: Tuned
     trials: Trials
     mixtures: int | None  # if they were chosen
+
+    def under(self, units: VisemeMap) -> "Evaluated":
+        """The same, for another map that ties the phonemes alike."""
+        return self._replace(system=self.system and replace(self.system, map=units))
 
 
 class P2VEvaluation(AfterTraining):
@@ -58,16 +63,14 @@ class P2VEvaluation(AfterTraining):
                 tuned = trials.best()
                 if n not in best or tuned.accuracy > best[n][0].accuracy:
                     best[n] = tuned, trials, folds, pl_module.model(n, data.final) if data.final else None, mixtures
-        pl_module.word_errors = {n: 100 - best[first][0].accuracy for n, first in enumerate(firsts)}
-        ngrams, self.results = data.language.ngrams(data.text(data.final)) if data.final else None, {}
-        is_calibrated = self.confidence and ngrams is not None
-        calibrations = {
-            n: calibrate(data, folds, tuned.weights) for n, (tuned, _, folds, *_) in best.items() if is_calibrated
-        }
-        for units, first in zip(pl_module.maps, firsts, strict=True):
-            tuned, trials, _, model, mixtures = best[first]
+        ngrams, evaluated = data.language.ngrams(data.text(data.final)) if data.final else None, {}
+        for n, (tuned, trials, folds, model, mixtures) in best.items():
             system = None
             if ngrams is not None:
-                lexicon, calibration = data.language.lexicon, calibrations.get(first)
+                calibration = calibrate(data, folds, tuned.weights) if self.confidence else None
+                units, lexicon = pl_module.maps[n], data.language.lexicon
                 system = System(model, units, lexicon, ngrams, tuned.weights, data.beam, calibration)
-            self.results[units.name] = Evaluated(system, tuned, trials, mixtures)
+            evaluated[n] = Evaluated(system, tuned, trials, mixtures)
+        results = [evaluated[first].under(units) for first, units in zip(firsts, pl_module.maps, strict=True)]
+        self.results = {units.name: result for units, result in zip(pl_module.maps, results, strict=True)}
+        pl_module.word_errors = {n: 100 - result.tuned.accuracy for n, result in enumerate(results)}
