@@ -95,7 +95,8 @@ def test_score_and_cluster_agree_with_the_run(run, capsys, write):
 
 
 def test_transcribe_refuses_what_it_cannot_load(run, tmp_path):
-    with pytest.raises(SystemExit, match="no system 'tcn'; it has monophone-phonemes, monophone-learned, "):
+    systems = "monophone-phonemes, monophone-learned, monophone-bear, monophone-neti"
+    with pytest.raises(SystemExit, match=f"no system 'tcn'; it has {systems}"):
         main(["transcribe", str(run), "a.npz", "--system", "tcn"])
     with pytest.raises(SystemExit, match="is not a run"):
         main(["transcribe", str(tmp_path), "a.npz"])

@@ -17,7 +17,7 @@ from lipnet_visemes.recogniser.recogniser import Recogniser
 
 def learned(run):
     files = [*run.glob("models/*"), *run.glob("maps/*"), run / "confusions/held-out-phonemes.csv"]
-    files += [path for name in ("places", "merges", "poses") for path in run.glob(f"map-{name}.csv")]
+    files += [run / f"map-{name}.csv" for name in ("places", "merges", "poses")]
     return {p.name: p.read_bytes() for p in [*files, run / "validation.csv", run / "weights.csv", run / "training.csv"]}
 
 
@@ -57,7 +57,17 @@ def test_noise_in_place_of_test_pictures_changes_no_aam(train, tmp_path):
         (tmp_path / "manifest.csv").write_text("\n".join(rows))
         (tmp_path / "lexicon").write_text("\n".join(f"{w} {' '.join(p[0])}" for w, p in corpus.pronunciations.items()))
         files = f"corpus.root={tmp_path}", f"language.lexicon={tmp_path}/lexicon", f"cache={tmp_path}/{noisy}"
-        runs.append(train("corpus=manifest", *files, "model.mixtures=1", "model.passes=3", "features=combined"))
+        runs.append(
+            train(
+                "corpus=manifest",
+                *files,
+                "model.mixtures=1",
+                "model.passes=3",
+                "features=combined",
+                "experiment.published=none",
+                learns=True,
+            )
+        )
     assert learned(runs[0]) == learned(runs[1])
     assert table(runs[0] / "hypotheses.csv") != table(runs[1] / "hypotheses.csv")
 
@@ -194,7 +204,7 @@ def test_every_kind_of_features_runs(train, kind):
         f"features={kind}", "experiment=recognise", "corpus.talkers=1", "corpus.sentences=60", "model.mixtures=1"
     )
     assert table(run / "results.csv")[2]["features"] == kind.replace("auto", "aam")
-    assert float(table(run / "results.csv")[2]["accuracy"]) > (50 if kind == "motion" else 60)  # it sees no teeth
+    assert float(table(run / "results.csv")[2]["accuracy"]) > (50 if kind == "motion" else 60)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_a_wrong_model_file_is_refused(write, tmp_path, monkeypatch):
 def test_grid_from_video(shared, train, capsys, tmp_path):
     root = shared / "data/grid"
     twelve = "callbacks.clustering.size=12", "experiment.published=none"
-    twelve += "validation.enough_words=1", "callbacks.evaluation.confidence=false"  # which change no model
+    twelve += "validation.enough_words=1", "callbacks.evaluation.confidence=false"  # for speed
     run = train("corpus=grid", f"corpus.root={root}", f"corpus.test={root / 'test.list'}", *twelve)
     assert word_error(run) <= 19 and word_error(run, "learned") <= 17
     learned = load_map(str(run / "maps/learned.json"))
